@@ -1,0 +1,110 @@
+"""The few array operations that differ between NumPy and other array libraries."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+from scipy import sparse
+
+Array: TypeAlias = npt.NDArray[Any]
+
+# Up to this many bins, a dense one-hot product beats sorting on an accelerator.
+_MAX_ONE_HOT_BINS = 256
+
+
+def namespace(array: Any) -> Any:
+    """Return the array API namespace that `array` belongs to."""
+    if isinstance(array, np.ndarray | np.generic):
+        return np
+    from array_api_compat import array_namespace
+
+    return array_namespace(array)
+
+
+def to_host(array: Any) -> Array:
+    """Return `array` as a NumPy array, copying it from its device if need be."""
+    if isinstance(array, np.ndarray | np.generic | float | int):
+        return np.asarray(array)
+    from array_api_compat import is_array_api_strict_namespace, to_device
+
+    xp = namespace(array)
+    cpu = xp.Device("CPU_DEVICE") if is_array_api_strict_namespace(xp) else "cpu"
+    return np.from_dlpack(to_device(array, cpu))
+
+
+def beside(values: Any, other: Any) -> Array:
+    """Return host `values` in the library and on the device of `other`."""
+    if isinstance(other, np.ndarray):
+        return np.asarray(values)
+    return namespace(other).asarray(np.array(values), device=other.device)
+
+
+def as_float(array: Any) -> Array:
+    """Return `array` as native float64, without a copy where it already is."""
+    xp = namespace(array)
+    return xp.astype(array, xp.float64, copy=False)
+
+
+def centred(tile: Any, origin: Array | None) -> Array:
+    """Return `tile - origin` as row-major float64. The result may be `tile` itself."""
+    if not isinstance(tile, np.ndarray):
+        return as_float(tile) if origin is None else as_float(tile) - beside(origin, tile)
+    rows = np.ascontiguousarray(tile, dtype=np.float64)
+    if origin is None:
+        return rows
+    return np.subtract(rows, origin, out=None if np.may_share_memory(rows, tile) else rows)
+
+
+def row_squares(tile: Array) -> Array:
+    """Return the squared length of each row."""
+    if isinstance(tile, np.ndarray):
+        return np.einsum("ij,ij->i", tile, tile)
+    return namespace(tile).sum(tile * tile, axis=1)
+
+
+def runs(index: Array, size: int) -> tuple[Array, Array]:
+    """Return the order that sorts `index`, and where each of its `size` values starts in that order."""
+    xp = namespace(index)
+    # NumPy sorts 16-bit integers by radix, in linear time.
+    order = xp.argsort(xp.astype(index, xp.int16) if size < 2**15 else index, stable=True)
+    levels = xp.astype(beside(np.arange(size + 1), index), index.dtype)
+    return order, xp.searchsorted(xp.take(index, order, axis=0), levels)
+
+
+def sum_by(index: Array, size: int, values: Array | None = None, weights: Array | None = None) -> Array:
+    """Sum the weighted rows of `values` into `size` bins; without `values`, sum the weights."""
+    n = index.shape[0]
+    if isinstance(index, np.ndarray):
+        if values is None:
+            return np.bincount(index, weights, minlength=size).astype(np.float64, copy=False)
+        entries = np.ones(n) if weights is None else weights
+        starts = np.arange(n + 1, dtype=index.dtype)
+        return sparse.csc_array((entries, index, starts), shape=(size, n)) @ values
+    xp = namespace(index)
+    if values is None:
+        ones = xp.ones((n, 1), dtype=xp.float64, device=index.device)
+        return sum_by(index, size, ones, weights)[:, 0]
+    if weights is not None:
+        values = values * weights[:, None]
+    if size <= _MAX_ONE_HOT_BINS:
+        return as_float(beside(np.arange(size), index)[:, None] == index[None, :]) @ values
+    order, starts = runs(index, size)
+    running = xp.cumulative_sum(xp.take(values, order, axis=0), axis=0, include_initial=True)
+    ends = xp.take(running, starts, axis=0)
+    return ends[1:, :] - ends[:-1, :]
+
+
+def weighted_quantile(values: Array, levels: Any, weights: Array | None) -> Array:
+    """Return quantiles down the first axis. Integer weights act as repeated rows."""
+    return np.quantile(values, levels, axis=0, weights=weights, method="inverted_cdf")
+
+
+def robust_location(values: Array, weights: Array | None = None) -> tuple[Array, Array]:
+    """Return each column's median, and its median absolute deviation scaled to a normal law's."""
+    median = weighted_quantile(values, 0.5, weights)
+    return median, 1.4826 * weighted_quantile(np.abs(values - median), 0.5, weights)
+
+
+def or_one(scale: Array) -> Array:
+    """Replace zero scales by one, so that constant columns divide safely."""
+    return np.where(scale > 0, scale, 1.0)

@@ -1,0 +1,70 @@
+"""Cross-validation folds that depend on neither the order of the rows nor the units of the columns."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array, or_one, sum_by
+from .chunk import Chunk
+
+
+def distinct_rows(rows: Chunk) -> Chunk:
+    """Sort rows by y and merge exact duplicates, adding up their weights."""
+    if rows.w is not None:
+        rows = rows.take(rows.w > 0)
+    keys = list(np.reshape(rows.y, (rows.n_rows, -1)).T)
+    keys += [extra for extra in (rows.level, rows.group) if extra is not None]
+    order = np.argsort(keys[0])
+    if (np.diff(keys[0][order]) == 0).any():
+        # Break ties by a fixed, irregular combination of the columns, each scaled to its range.
+        X = np.ascontiguousarray(rows.X, dtype=float)
+        low = X.min(axis=0)
+        mixture = np.sin(np.arange(1, X.shape[1] + 1) ** 2.0) / or_one(X.max(axis=0) - low)
+        keys.append(((X - low) * mixture).sum(axis=1))
+        order = np.lexsort(keys[::-1])
+    opens = np.concatenate([[True], np.diff(np.array(keys)[:, order], axis=1).any(axis=0)])
+    weights = sum_by(np.cumsum(opens) - 1, int(opens.sum()), weights=rows.weights[order])
+    return rows.take(order[opens])._replace(w=weights)
+
+
+def default_folds(rows: Chunk, n_folds: int, seed: int = 0) -> list[Array]:
+    """Return the held-out positions of each fold, for rows that `distinct_rows` has sorted.
+
+    Each run of `n_folds` neighbours in y is dealt out at random, so every fold spans y's range.
+    Rows of one group stay together.
+    """
+    units = np.arange(rows.n_rows)
+    if rows.group is not None:
+        _, first, inverse = np.unique(rows.group, return_index=True, return_inverse=True)
+        units = np.argsort(np.argsort(first))[inverse]
+    n_units = int(units.max()) + 1
+    n_folds = min(n_folds, n_units)
+    hands = np.tile(np.arange(n_folds), (-(-n_units // n_folds), 1))
+    fold_of_row = np.random.default_rng(seed).permuted(hands, axis=1).ravel()[units]
+    return [np.flatnonzero(fold_of_row == fold) for fold in range(n_folds)]
+
+
+def splits(rows: Chunk, cv: Any, n_repeats: int = 1) -> Iterator[tuple[Chunk, Chunk]]:
+    """Yield training and held-out rows. `cv` is a number of folds, a splitter, or pairs of positions."""
+    if isinstance(cv, int):
+        rows = distinct_rows(rows)
+        for seed in range(n_repeats):
+            for test in default_folds(rows, cv, seed):
+                yield rows.take(np.delete(np.arange(rows.n_rows), test)), rows.take(test)
+        return
+    for train, test in cv.split(rows.X, rows.y, rows.group) if hasattr(cv, "split") else cv:
+        yield distinct_rows(rows.take(np.asarray(train))), distinct_rows(rows.take(np.asarray(test)))
+
+
+def thinned(rows: Chunk, most: int) -> Chunk:
+    """Return at most `most` evenly spaced rows."""
+    step = -(-rows.n_rows // most)
+    return rows.each(lambda field: field[step // 2 :: step, ...]) if step > 1 else rows
+
+
+def clearly_lower(losses: Array, baseline: Array, weights: Array, margin: float) -> bool:
+    """Say whether paired held-out losses beat `baseline` by `margin` standard errors."""
+    gains = baseline - losses
+    gain = np.average(gains, weights=weights)
+    return bool(gain > margin * np.sqrt(np.sum((weights * (gains - gain)) ** 2)) / weights.sum())

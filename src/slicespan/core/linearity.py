@@ -1,0 +1,46 @@
+"""A diagnostic for SIR's condition that E[X | BᵀX] be linear."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc
+
+from .arrays import Array, or_one
+
+
+@dataclass
+class Linearity:
+    """How far the worst predictor bends along the indices."""
+
+    column: int
+    #: The share of its variance about the linear fit that a bend explains.
+    share: float
+    #: Corrected for taking the worst of all predictors and bends.
+    p_value: float
+
+    @property
+    def fails(self) -> bool:
+        """Whether the bend is both beyond chance and large enough to bias the directions."""
+        return self.p_value < 1e-3 and self.share > 0.1
+
+
+def check_linearity(z: Array, directions: Array, weights: Array) -> Linearity:
+    """Regress each centred column on the indices, and look for a bend or a kink in what is left."""
+    root = np.sqrt(weights / weights.sum())
+    indices = directions @ z.T
+    # Bounded bends and a sandwich variance keep heavy tails alone from raising the alarm.
+    bounded = np.tanh(indices / or_one(2 * np.abs(indices) @ root**2)[:, None])
+    terms = np.vstack([np.ones(len(z)), indices, bounded**2, bounded**3]) * root
+    axes = np.linalg.qr(terms.T)[0]
+    linear, bends = axes[:, : 1 + len(indices)], axes[:, 1 + len(indices) :]
+    z = z * root[:, None]
+    residuals = z - linear @ (linear.T @ z)
+    squares = residuals * residuals
+    left = squares.sum(axis=0)
+    explained = (bends.T @ residuals) ** 2 * (left > 1e-9 * np.einsum("ij,ij->j", z, z))
+    if not explained.size:
+        return Linearity(0, 0.0, 1.0)
+    shares = explained.sum(axis=0) / or_one(left)
+    column = int(shares.argmax())
+    statistic = (explained[:, column] / or_one((bends**2).T @ squares[:, column])).max()
+    return Linearity(column, float(shares[column]), min(1.0, explained.size * float(chdtrc(1, statistic))))

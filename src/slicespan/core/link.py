@@ -1,0 +1,122 @@
+"""Links g in y ≈ g(indices). Their cost is linear in the rows, and they hold no row."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .arrays import Array, beside, namespace, or_one, robust_location, row_squares, sum_by, to_host
+from .prototypes import equal_cells
+from .quantiles import SortedResponse
+from .ridge import fit_ridge
+from .slicing import cut_points, slice_numbers
+
+# Indices are compressed beyond about this many spreads, if some lie far out and that predicts better.
+_SOFT_LIMIT, _FAR_OUT = 2.0, 8.0
+_KNOT_ROWS = 2000
+
+
+@dataclass
+class SplineLink:
+    """A cubic polyharmonic spline: in one dimension the natural smoothing spline. It extrapolates linearly."""
+
+    centre: Array
+    scale: Array
+    compress: bool
+    knots: Array
+    #: The intercept and the slopes, and a weight for each knot.
+    linear: Array
+    bends: Array
+
+    def _coordinates(self, indices: Array) -> Array:
+        u = (indices - beside(self.centre, indices)) / beside(self.scale, indices)
+        return _SOFT_LIMIT * namespace(u).asinh(u / _SOFT_LIMIT) if self.compress else u
+
+    def __call__(self, indices: Array) -> Array:
+        u = self._coordinates(indices)
+        return float(self.linear[0]) + u @ beside(self.linear[1:], u) + _cubes(u, self.knots) @ beside(self.bends, u)
+
+    def gradient(self, indices: Array) -> Array:
+        u = self._coordinates(indices)
+        pulls = 3 * np.sqrt(_squared_distances(u, self.knots)) * self.bends
+        slopes = self.linear[1:] + u * pulls.sum(axis=1, keepdims=True) - pulls @ self.knots
+        return slopes / self.scale / (np.cosh(u / _SOFT_LIMIT) if self.compress else 1)
+
+
+def _squared_distances(u: Array, knots: Array) -> Array:
+    xp = namespace(u)
+    ones = xp.ones((u.shape[0], 1), dtype=u.dtype, device=u.device)
+    left = xp.concat([u, row_squares(u)[:, None], ones], axis=1)
+    right = np.vstack([-2 * knots.T, np.ones(len(knots)), row_squares(knots)])
+    return xp.abs(left @ beside(right, u))
+
+
+def _cubes(u: Array, knots: Array) -> Array:
+    squares = _squared_distances(u, knots)
+    squares *= namespace(u).sqrt(squares)
+    return squares
+
+
+def fit_spline(indices: Array, y: Array, weights: Array, compress: bool | None = None) -> SplineLink:
+    """Fit the link, choosing its smoothness. `compress` None also chooses whether to compress the tails."""
+    step = -(-len(y) // _KNOT_ROWS)
+    centre, scale = robust_location(indices[::step], weights[::step])
+    scale = or_one(np.maximum(scale, 1e-3 * np.average(np.abs(indices - centre), axis=0, weights=weights)))
+    far_out = np.abs((indices - centre) / scale).max() > _FAR_OUT
+    best = None
+    for option in [compress] if compress is not None else [False, True] if far_out else [False]:
+        link = SplineLink(centre, scale, option, *[np.empty(0)] * 3)
+        u = link._coordinates(indices)
+        knots = _knots(u, weights, step)
+        shapes = _penalised_shapes(knots)
+        spread = or_one(np.std(y))
+        fit = fit_ridge(np.column_stack([np.ones(len(y)), u]), _cubes(u, knots) @ shapes, y / spread, weights)
+        error = fit.left_out_residuals @ fit.left_out_residuals
+        if best is None or error < best[0]:
+            best = error, replace(link, knots=knots, linear=fit.free * spread, bends=shapes @ fit.penalised * spread)
+    assert best is not None
+    return best[1]
+
+
+def _knots(u: Array, weights: Array, step: int) -> Array:
+    """Place knots where the rows are dense, then as many again where those leave the widest gaps."""
+    n_halvings = int(np.clip(np.log2(len(u) / 4), 1, min(3 + u.shape[1], 6)))
+    cells = equal_cells(u[::step], weights[::step], n_halvings)
+    size = int(cells.max()) + 1
+    knots = sum_by(cells, size, u[::step], weights[::step]) / sum_by(cells, size, weights=weights[::step])[:, None]
+    # On a grid, so that no knot is a training row.
+    candidates = np.round(np.vstack([u[::step], u[u.argmin(axis=0)], u[u.argmax(axis=0)]]) * 8 + 1e-6) / 8
+    gaps, extra = _squared_distances(candidates, knots).min(axis=1), []
+    for _ in range(size):
+        farthest = int(np.argmax(gaps > gaps.max() * (1 - 1e-6)))
+        if gaps[farthest] < 0.01:
+            break
+        extra.append(candidates[farthest])
+        gaps = np.minimum(gaps, row_squares(candidates - extra[-1]))
+    return np.vstack([knots, *extra])
+
+
+def _penalised_shapes(knots: Array) -> Array:
+    """Return combinations of the knots' cubes that grow only linearly, each of unit roughness."""
+    affine = np.column_stack([np.ones(len(knots)), knots])
+    free = np.linalg.svd(affine)[0][:, affine.shape[1] :]
+    roughness, vectors = np.linalg.eigh(free.T @ _cubes(knots, knots) @ free)
+    kept = roughness > max(1e-13 * roughness.max(initial=0), 1e-9)
+    return free @ vectors[:, kept] / np.sqrt(roughness[kept])
+
+
+@dataclass
+class PiecewiseLink:
+    """Straight lines between the slice means of the first index and of y (Bernard-Michel et al. 2009)."""
+
+    indices: Array
+    values: Array
+
+    def __call__(self, indices: Array) -> Array:
+        return beside(np.interp(to_host(indices)[:, 0], self.indices, self.values), indices)
+
+
+def fit_piecewise(indices: Array, y: Array, weights: Array, n_slices: int) -> PiecewiseLink:
+    cuts = cut_points(SortedResponse(y, weights), n_slices)
+    slices, size = slice_numbers(y, cuts), len(cuts) + 1
+    means = sum_by(slices, size, np.column_stack([indices[:, 0], y]), weights) / sum_by(slices, size, weights=weights)[:, None]
+    return PiecewiseLink(*means[np.argsort(means[:, 0])].T)

@@ -1,0 +1,48 @@
+"""Ridge regression that chooses its own penalty."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import Array, row_squares
+
+
+class RidgeFit(NamedTuple):
+    #: The coefficients of the unpenalised terms, and of the penalised ones.
+    free: Array
+    penalised: Array
+    #: Each row's weighted residual had it been left out.
+    left_out_residuals: Array
+
+
+def fit_ridge(free: Array, penalised: Array, y: Array, weights: Array) -> RidgeFit:
+    """Regress y on both sets of terms, with the penalty that maximises the restricted likelihood."""
+    root = np.sqrt(weights / weights.mean())[:, None]
+    axes, singular, mixing = np.linalg.svd(free * root, full_matrices=False)
+    kept = singular > 1e-10 * singular[0]
+    axes, solver = axes[:, kept], mixing[kept].T / singular[kept]
+    terms, target = penalised * root, y * root[:, 0]
+    overlap, explained = axes.T @ terms, axes.T @ target
+    terms, target = terms - axes @ overlap, target - axes @ explained
+    values, vectors = _principal_axes(terms)
+    scores = terms @ vectors
+    moment = scores.T @ target
+    coefficients, shrunk = np.zeros(len(values)), values
+    if len(values) and (spare := len(y) - axes.shape[1]) > 0:
+        grid = values[-1] * np.geomspace(1e3, 1e-12, 61)[:, None]
+        misfit = np.maximum(target @ target - (moment**2 / (values + grid)).sum(axis=1), 1e-14 * (target @ target) + 1e-300)
+        shrunk = values + grid[np.argmin(spare * np.log(misfit) + np.log1p(values / grid).sum(axis=1))]
+        coefficients = moment / shrunk
+    leverage = row_squares(axes) + scores**2 @ (1 / shrunk)
+    left_out = (target - scores @ coefficients) / np.maximum(1 - leverage, 1e-9)
+    coefficients = vectors @ coefficients
+    return RidgeFit(solver @ (explained - overlap @ coefficients), coefficients, left_out)
+
+
+def _principal_axes(terms: Array) -> tuple[Array, Array]:
+    """Return the eigenvalues of termsᵀ terms that rounding leaves, ascending, and their vectors."""
+    wide = terms.shape[1] > terms.shape[0]
+    values, vectors = np.linalg.eigh(terms @ terms.T if wide else terms.T @ terms)
+    kept = values > max(1e-14 * values.max(initial=0), 1e-18)
+    values, vectors = values[kept], vectors[:, kept]
+    return values, terms.T @ vectors / np.sqrt(values) if wide else vectors

@@ -1,0 +1,94 @@
+"""Run work on all cores, with BLAS held to one thread meanwhile.
+
+Python threads that each own a share of the rows beat BLAS's own threads on thin matrices, and
+keep the separate thread pools of NumPy and SciPy from stalling each other.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import scipy.linalg  # noqa: F401  Loads SciPy's BLAS, so that the controller finds it.
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_worker = threading.local()
+
+
+@cache
+def _blas_libraries() -> list[Any]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+class _BlasLimit:
+    """BLAS settings belong to the process: the first caller in lowers them, the last out restores them."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.holders = 0
+        self.original: list[int] = []
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.holders:
+                self.original = [library.num_threads for library in _blas_libraries()]
+                for library in _blas_libraries():
+                    library.set_num_threads(1)
+            self.holders += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.holders -= 1
+            if not self.holders:
+                for library, count in zip(_blas_libraries(), self.original):
+                    library.set_num_threads(count)
+
+
+one_blas_thread = _BlasLimit()
+
+
+def n_threads() -> int:
+    """Return how many threads to use: as many as BLAS was allowed, and one inside a worker."""
+    if getattr(_worker, "busy", False):
+        return 1
+    with one_blas_thread:
+        return max(1, min(one_blas_thread.original, default=os.cpu_count() or 1))
+
+
+@contextmanager
+def as_worker() -> Iterator[None]:
+    """Keep the enclosed work on this thread."""
+    before = getattr(_worker, "busy", False)
+    _worker.busy = True
+    try:
+        yield
+    finally:
+        _worker.busy = before
+
+
+def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Yield `function(item)` in order, drawing only a few items ahead so that memory stays bounded."""
+    work = as_worker()(function)
+    threads = 1 if isinstance(items, list) and len(items) < 2 else n_threads()
+    with one_blas_thread:
+        if threads == 1:
+            yield from map(work, items)
+            return
+        pool = ThreadPoolExecutor(threads)
+        pending: deque[Future[Result]] = deque()
+        try:
+            for item in items:
+                pending.append(pool.submit(work, item))
+                if len(pending) > threads:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)

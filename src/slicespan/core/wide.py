@@ -1,0 +1,65 @@
+"""Coordinates for data with more columns than rows, so that no p × p matrix is formed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .arrays import Array, or_one
+from .chunk import Chunk, merge_all
+from .threads import n_threads, parallel_map
+
+
+def leading_axes(z: Array, most: int) -> tuple[Array, Array]:
+    """Return the largest eigenvalues of zᵀz and their vectors as rows, from the smaller Gram matrix."""
+    wide = z.shape[1] >= z.shape[0]
+    blocks = np.array_split(z if wide else z.T, n_threads() if z.size > 2**18 else 1, axis=1)
+    values, vectors = np.linalg.eigh(merge_all(parallel_map(lambda block: block @ block.T, blocks)))
+    kept = np.flatnonzero(values > values[-1] * 1e-13)[::-1][:most]
+    values, rows = values[kept], vectors[:, kept].T
+    if wide:
+        mixing = rows / np.sqrt(values)[:, None]
+        rows = np.hstack(list(parallel_map(lambda block: mixing @ block, blocks)))
+    return values, rows
+
+
+@dataclass
+class RowSpace:
+    """Orthonormal axes of the span of the centred rows.
+
+    Every prior here is unchanged by a rotation, so a fit in these coordinates is the full fit.
+    """
+
+    mean: Array
+    spread: Array
+    #: What columns are divided by: their spread, or ones.
+    scale: Array
+    #: One row an axis, in the divided columns.
+    axes: Array
+
+    @classmethod
+    def of(cls, rows: Chunk, standardise: bool) -> "RowSpace":
+        shares = rows.weights / rows.weights.sum()
+        # Subtracting a row first makes constant columns exactly zero.
+        first = rows.X[np.argmax(shares > 0)].astype(float)
+        z = rows.X - first
+        shift = shares @ z
+        z -= shift
+        z *= np.sqrt(shares)[:, None]
+        spread = np.sqrt(np.einsum("ij,ij->j", z, z))
+        scale = or_one(spread) if standardise else np.ones_like(spread)
+        z /= scale
+        return cls(first + shift, spread, scale, leading_axes(z, len(z))[1])
+
+    def rotate(self, differences: Array) -> Array:
+        return differences / self.scale @ self.axes.T
+
+    def coordinates(self, X: Array) -> Array:
+        return self.rotate(X - self.mean)
+
+    def directions(self, rows: Array) -> Array:
+        """Return directions found in these coordinates, in the units of X."""
+        return rows @ self.axes / self.scale
+
+    def covariances(self, rows: Array) -> Array:
+        """Return covariances with the coordinates as covariances with the columns of X."""
+        return rows @ self.axes * self.scale

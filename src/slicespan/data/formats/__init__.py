@@ -1,0 +1,81 @@
+"""Readers of file formats. Each presents a file as a `Table`."""
+
+import glob
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from ...errors import DataError
+from .table import STDIN, Table, reading
+
+_PARQUET = (".parquet", ".pq", ".parq")
+_FITS = (".fits", ".fit", ".fts")
+_EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_TEXT = (".csv", ".tsv", ".txt")
+_COMPRESSED = (".gz", ".bz2", ".xz")
+
+
+def expand(paths: "str | os.PathLike[str] | Iterable[str | os.PathLike[str]]") -> list[tuple[Path, Path | None]]:
+    """Return the files that paths, globs and folders name, each with the folder that it was found under."""
+    found: list[tuple[Path, Path | None]] = []
+    for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        path = Path(given).expanduser()
+        matches = [path] if path == STDIN or path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+        if not matches:
+            raise DataError(f"{given}: no such file.")
+        for match in matches:
+            found += [(file, match) for file in _files_under(match)] if match.is_dir() else [(match, None)]
+    if not found:
+        raise DataError("No file was given.")
+    return found
+
+
+def _files_under(folder: Path) -> list[Path]:
+    # Names that start with a dot or an underscore are the bookkeeping of Spark and its kin.
+    files = sorted(
+        file
+        for file in folder.rglob("*")
+        if file.is_file()
+        and format_suffix(file) in (*_PARQUET, *_FITS, *_TEXT, ".npy")
+        and not any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
+    )
+    if not files:
+        raise DataError(f"{folder}: the folder holds no Parquet, CSV, FITS or .npy file.")
+    return files
+
+
+def format_suffix(path: Path) -> str:
+    """Return the ending that names a file's format, looking past a compression's."""
+    suffix = path.suffix.lower()
+    return path.with_suffix("").suffix.lower() if suffix in _COMPRESSED else suffix
+
+
+def open_table(
+    path: Path, wanted: Sequence[str] = (), decimal: str | None = None, root: Path | None = None
+) -> Table:
+    """Open a file by its ending. In text, the header is the row that names the `wanted` columns."""
+    suffix = format_suffix(path)
+    with reading(path):
+        if suffix in _PARQUET:
+            from .parquet import ParquetTable
+
+            return ParquetTable(path, root)
+        if suffix in _FITS:
+            from .fits import FitsTable
+
+            return FitsTable(path)
+        if suffix == ".npy":
+            from .npy import NpyTable
+
+            return NpyTable(path)
+        if suffix in _EXCEL:
+            from .excel import open_sheet
+
+            return open_sheet(path, wanted, decimal)
+        from .envi import Cube, find_header
+
+        if suffix not in _TEXT and find_header(path):
+            return Cube(path)
+        from .text import TextTable
+
+        return TextTable(path, wanted, decimal)

@@ -1,0 +1,65 @@
+"""The first table of a FITS file, with its null values and scaling applied."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...errors import DataError
+from .gridded import GriddedTable
+from .table import distinct_names, require
+
+
+class FitsTable(GriddedTable):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._table() as hdu:
+            self.n_rows = hdu.header["NAXIS2"]
+            head = hdu.data[:1]
+            # A column of vectors, such as five magnitudes, becomes a column for each element.
+            places = [
+                (name if head[name].ndim == 1 else f"{name}_{k}", name, k)
+                for name in hdu.columns.names
+                for k in range(int(np.prod(head[name].shape[1:])))
+            ]
+        names = distinct_names([place[0] for place in places], self.label)
+        self._places = {name: place[1:] for name, place in zip(names, places)}
+        self._classify(names)
+
+    @contextmanager
+    def _table(self) -> Iterator[Any]:
+        fits = require("astropy.io.fits", "fits")
+        with warnings.catch_warnings():
+            warnings.filterwarnings("error", "File may have been truncated")
+            with fits.open(self.path) as units:
+                table = next((unit for unit in units if isinstance(unit, fits.BinTableHDU | fits.TableHDU)), None)
+                if table is None:
+                    raise DataError(f"{self.path} holds no table, only images.")
+                yield table
+
+    def read(self, names: Sequence[str], first: int, last: int) -> list[Array]:
+        columns = []
+        with self._table() as hdu:
+            rows = hdu.data[first:last]
+            stored = rows.view(np.ndarray)
+            for field, element in (self._places[name] for name in names):
+                values, raw = (np.asarray(whole[field]) for whole in (rows, stored))
+                if values.ndim > 1:
+                    values = values.reshape(len(values), -1)[:, element]
+                    raw = raw.reshape(len(raw), -1)[:, element] if raw.size == np.size(rows[field]) else values
+                values = np.char.rstrip(values) if values.dtype.kind in "SU" else values.copy()
+                columns.append(np.ma.masked_array(values, _is_null(raw, values, hdu.columns[field].null)))
+        return columns
+
+
+def _is_null(raw: Array, values: Array, null: Any) -> Any:
+    """TNULL names a stored value, before scaling. A text table stores text, and logicals store a zero byte."""
+    if raw.dtype.kind == "S" and values.dtype.kind not in "SU":
+        return np.isin(np.char.strip(raw), [b"", str(null).strip().encode()])
+    if values.dtype.kind == "b" and raw.dtype == np.int8:
+        return raw == 0
+    return raw == null if null not in (None, "") and raw.dtype.kind in "iu" else False

@@ -1,0 +1,60 @@
+"""Formats in which any run of rows can be read by its position."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from copy import copy
+
+import numpy as np
+import pyarrow as pa
+
+from ...core.arrays import Array
+from .cells import kind_of_integers
+from .table import NUMBER, Batch, Table, batch_rows
+
+_BATCHES_PER_PART = 8
+
+
+class GriddedTable(Table):
+    n_rows: int
+    _first_row = 0
+
+    @abstractmethod
+    def read(self, names: Sequence[str], first: int, last: int) -> list[Array]:
+        """Return copies of some rows, masked where values are missing.
+
+        The file is mapped anew for each call, so that pages already read leave the process's memory.
+        """
+
+    def _step(self) -> int:
+        return batch_rows(len(self.kinds))
+
+    def _classify(self, names: Sequence[str]) -> None:
+        self.kinds = dict.fromkeys(names, NUMBER)
+        for name, head in zip(names, self.read(names, 0, min(self.n_rows, 1000))):
+            if head.dtype.kind in "iu":
+                self.kinds[name] = kind_of_integers(name, np.ma.compressed(head))
+            elif head.dtype.kind not in "fb":
+                self.kinds[name] = {"U": "text", "S": "text", "M": "date"}.get(head.dtype.kind, "not numbers")
+
+    def parts(self) -> list[Table]:
+        parts: list[Table] = []
+        size = self._step() * _BATCHES_PER_PART
+        for first in range(0, self.n_rows, size):
+            part = copy(self)
+            part._first_row, part.n_rows = first, min(size, self.n_rows - first)
+            parts.append(part)
+        return parts
+
+    def batches(self, numeric: Sequence[str], carried: Sequence[str]) -> Iterator[Batch]:
+        end = self._first_row + self.n_rows
+        for first in range(self._first_row, end, self._step()):
+            columns = self.read([*numeric, *carried], first, min(first + self._step(), end))
+            numbers = [np.ma.filled(column.astype(float, copy=False), np.nan) for column in columns[: len(numeric)]]
+            yield Batch(numbers, [_arrow(column) for column in columns[len(numeric) :]])
+
+
+def _arrow(column: Array) -> pa.Array:
+    values = np.ma.getdata(column)
+    if values.dtype.kind in "SOcV":
+        values = np.array([cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell) for cell in values])
+    return pa.array(values.astype(values.dtype.newbyteorder("=")), mask=np.ma.getmaskarray(column))

@@ -1,0 +1,70 @@
+"""Parquet files, alone or in a partitioned folder."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from .cells import StrayCell, kind_of_arrow, to_numbers
+from .table import NUMBER, Batch, Table, batch_rows, distinct_names
+
+_HEAD_ROWS = 1000
+
+
+class ParquetTable(Table):
+    def __init__(self, path: Path, root: Path | None) -> None:
+        self.path = path
+        with self._open() as file:
+            schema = file.schema_arrow
+            self._group_rows = [file.metadata.row_group(k).num_rows for k in range(file.num_row_groups)]
+            self.kinds = dict.fromkeys(distinct_names(schema.names, self.label), NUMBER)
+            self._stored = dict(zip(self.kinds, schema.names))
+            unsure = [name for name, field in zip(self.kinds, schema) if not pa.types.is_floating(field.type)]
+            stored = [self._stored[name] for name in unsure]
+            head = next(file.iter_batches(_HEAD_ROWS, columns=stored), None) if unsure else None
+        for name, own in zip(unsure, stored):
+            self.kinds[name] = kind_of_arrow(name, head[own] if head else pa.array([], schema.field(own).type))
+        self._groups = list(range(len(self._group_rows)))
+        self.n_rows = sum(self._group_rows)
+        folders = path.relative_to(root).parts[:-1] if root else ()
+        keys = (map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder)
+        self._partition = {name: value for name, value in keys if name not in self.kinds}
+        self.kinds |= dict.fromkeys(self._partition, "partition key")
+
+    def _open(self) -> Any:
+        # A read buffer makes Arrow stream each column's pages, and not load a whole row group.
+        return pq.ParquetFile(self.path, pre_buffer=False, buffer_size=2**16)
+
+    def parts(self) -> list[Table]:
+        parts: list[Table] = []
+        for group in self._groups:
+            part = copy(self)
+            part._groups, part.n_rows = [group], self._group_rows[group]
+            parts.append(part)
+        return parts
+
+    def batches(self, numeric: Sequence[str], carried: Sequence[str]) -> Iterator[Batch]:
+        stored = [self._stored[name] for name in dict.fromkeys([*numeric, *carried]) if name in self._stored]
+        rows = 0
+        with self._open() as file:
+            for batch in file.iter_batches(batch_rows(len(stored)), self._groups, stored):
+                columns = dict(zip(batch.schema.names, batch.columns))
+
+                def column(name: str, columns: dict[str, Any] = columns, size: int = batch.num_rows) -> Any:
+                    if name in self._stored:
+                        return columns[self._stored[name]]
+                    value = self._partition[name]
+                    return pa.repeat(pa.scalar(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pa.string()), size)
+
+                numbers = []
+                for name in numeric:
+                    try:
+                        numbers.append(to_numbers(column(name), missing=self.missing_words))
+                    except StrayCell as stray:
+                        raise stray.explain(self.label, name, rows) from None
+                yield Batch(numbers, [column(name) for name in carried])
+                rows += batch.num_rows

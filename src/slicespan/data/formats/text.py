@@ -1,0 +1,195 @@
+"""CSV and its kin: any separator and encoding, compressed or on standard input."""
+
+import bz2
+import codecs
+import csv
+import gzip
+import io
+import lzma
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+from charset_normalizer import from_bytes
+from pyarrow import csv as arrow_csv
+
+from ...errors import DataError
+from .cells import MISSING_WORDS, StrayCell, is_number, to_numbers
+from .layout import find_layout, is_ignorable, squeezed
+from .table import NUMBER, STDIN, Batch, Table, plain
+
+_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_HEAD_BYTES, _BLOCK_BYTES = 2**20, 2**24
+MAX_LINE_BYTES = 2**26
+_FOOTER_LINES = 6
+_TOTALS = re.compile(r"(grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal|mean|average|avg|median")
+
+
+class TextTable(Table):
+    def __init__(self, path: Path, wanted: Sequence[str], decimal: str | None, content: bytes | None = None) -> None:
+        self.path, self._content = path, content
+        texts, head = self._texts(), ""
+        for text in texts:
+            head += text
+            if head.count("\n") + head.count("\r") > 40 or len(head) > MAX_LINE_BYTES:
+                break
+        else:
+            head += "\n"
+        lines = io.StringIO(head, newline="").readlines()
+        self._layout = find_layout(lines[:-1] if lines[-1].strip() == lines[-1] else lines, wanted, decimal, self.label)
+        self.kinds = self._layout.kinds
+        if len(head) >= _HEAD_BYTES // 4 or len(lines) > 1000:
+            # A named column that starts empty may have values further down.
+            self.kinds |= {name: NUMBER for name, kind in self.kinds.items() if kind == "empty" and "unnamed_" not in name}
+        # A pipe cannot be opened again, so it goes on from where the head ended.
+        self._unread: Iterator[str] | None = None if self._can_reopen else chain([head], texts)
+
+    @property
+    def _can_reopen(self) -> bool:
+        return self._content is not None or (self.path != STDIN and self.path.is_file())
+
+    def _open(self) -> IO[bytes]:
+        if self._content is not None:
+            return io.BytesIO(self._content)
+        if self.path == STDIN:
+            return sys.stdin.buffer
+        return _OPENERS.get(self.path.suffix.lower(), open)(self.path, "rb")
+
+    def _texts(self) -> Iterator[str]:
+        with self._open() as stream:
+            first = stream.read(_HEAD_BYTES)
+            # Whole lines, so that the sample does not end inside a character.
+            sample = first if len(first) < _HEAD_BYTES else first[: first.rfind(b"\n") // 4 * 4 or None].rstrip(bytes(range(128, 256)))
+            match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
+            if match is None or "\0" in str(match):
+                raise DataError(f"{self.label} is not text in UTF-8, UTF-16 or Windows-1252, nor a format that its name gives.")
+            encoding = "utf_8_sig" if match.encoding in ("ascii", "utf_8") else match.encoding
+            try:
+                yield from codecs.iterdecode(chain([first], iter(lambda: stream.read(_BLOCK_BYTES), b"")), encoding)
+            except UnicodeDecodeError:
+                raise DataError(f"{self.label} changes its text encoding part way. Save it again as UTF-8.") from None
+
+    def _blocks(self) -> Iterator[str]:
+        """Yield the text below the header in whole rows, without a footer."""
+        if self._can_reopen:
+            texts = self._texts()
+        elif self._unread is None:
+            raise DataError(f"{self.label} can be read only once.")
+        else:
+            texts, self._unread = self._unread, None
+        rest, to_skip = "", self._layout.skipped_lines
+        for text in texts:
+            rest += text
+            while to_skip and (line := re.match(r"[^\r\n]*(\r\n|\n|\r(?!\Z))", rest)):
+                rest, to_skip = rest[line.end() :], to_skip - 1
+            cut = 0 if to_skip or len(rest) < _HEAD_BYTES // 2 else _end_of_rows(rest)
+            if cut:
+                yield rest[:cut]
+                rest = rest[cut:]
+            elif len(rest) > (_FOOTER_LINES + 2) * MAX_LINE_BYTES:
+                raise DataError(f"{self.label} has a line of over {MAX_LINE_BYTES >> 20} MB, or a quote that never closes.")
+        if not to_skip and (last := self._without_footer(rest)).strip():
+            yield last
+
+    def _without_footer(self, text: str) -> str:
+        """Drop closing rows that are labelled as totals, and notes below the table."""
+        separator, self.totals_rows = self._layout.separator, 0
+        start = _end_of_rows(text)
+        lines = io.StringIO(text[start:].rstrip("\x1a"), newline="").readlines()
+        end, after_gap = len(lines), [not line.strip(f" \t\r\n{separator}") for line in lines]
+        for position in reversed(range(len(lines))):
+            cells = [cell for cell in self._cells(lines[position]) if cell.strip()]
+            labels = {plain(cell).rstrip(":") for cell in cells} - self._layout.words
+            if any(map(_TOTALS.fullmatch, labels)):
+                end, self.totals_rows = position, self.totals_rows + 1
+            elif len(cells) == 1 and " " in cells[0] and not is_number(cells[0]) and any(after_gap[:position]):
+                end = position
+            elif cells:
+                break
+        return text[:start] + "".join(lines[:end])
+
+    def _cells(self, line: str) -> list[str]:
+        separator = self._layout.separator
+        return next(csv.reader([squeezed(line) if separator == " " else line], delimiter=separator), [])
+
+    def batches(self, numeric: Sequence[str], carried: Sequence[str]) -> Iterator[Batch]:
+        rows, lines = 0, self._layout.skipped_lines
+        for block in self._blocks():
+            block = squeezed(block) if self._layout.separator == " " else block
+            table = self._parse(block, numeric, carried, lines)
+            columns = {name: column.combine_chunks() for name, column in zip(table.column_names, table.columns)}
+            numbers = []
+            for name in numeric:
+                try:
+                    numbers.append(to_numbers(columns[name], self._layout.decimal, self.missing_words))
+                except StrayCell as stray:
+                    position = list(self.kinds).index(name)
+                    line, _ = self._first_line(block, lambda cells, at=position, value=stray.value: cells[at : at + 1] == [value])
+                    raise stray.explain(self.label, name, rows, line and lines + line) from None
+            yield Batch(numbers, [columns[name] for name in carried])
+            rows, lines = rows + table.num_rows, lines + (block.count("\n") or block.count("\r"))
+
+    def _parse(self, block: str, numeric: Sequence[str], carried: Sequence[str], lines_before: int) -> Any:
+        separator, data, quoted = self._layout.separator, pa.py_buffer(block.encode()), '"' in block
+        if "#" in block:
+            data = pa.py_buffer(re.sub(r"(?m)^# .*", "", block).encode())
+        names = list(dict.fromkeys([*numeric, *carried]))
+
+        def read(types: dict[str, Any]) -> Any:
+            return arrow_csv.read_csv(
+                pa.BufferReader(data),
+                arrow_csv.ReadOptions(column_names=list(self.kinds), block_size=max(2**20, 4096 * len(self.kinds))),
+                arrow_csv.ParseOptions(
+                    delimiter=separator,
+                    newlines_in_values=quoted,
+                    invalid_row_handler=lambda row: "skip" if is_ignorable(row.text, separator) else "error",
+                ),
+                arrow_csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()) | types,
+                    include_columns=names,
+                    null_values=[*MISSING_WORDS, *self.missing_words],
+                    decimal_point=self._layout.decimal,
+                ),
+            )
+
+        try:
+            return read({name: pa.float64() for name in numeric if name not in carried})
+        except pa.ArrowInvalid:
+            pass  # Numbers are spelled in some other way, or a cell is at fault. Text shows which.
+        try:
+            return read({})
+        except pa.ArrowInvalid:
+            width = len(self.kinds)
+            line, cells = self._first_line(block, lambda cells: len(cells) != width and not is_ignorable("".join(cells), ""))
+            if not line:
+                raise
+            raise DataError(
+                f"{self.label}: line {lines_before + line} has {len(cells)} cell{'s' * (len(cells) != 1)}, but the "
+                f"header has {width}: {separator.join(cells)[:60]!r}."
+            ) from None
+
+    def _first_line(self, block: str, at_fault: Callable[..., bool]) -> tuple[int, list[str]]:
+        reader = csv.reader(io.StringIO(block, newline=""), delimiter=self._layout.separator)
+        return next(((reader.line_num, cells) for cells in reader if at_fault(cells)), (0, []))
+
+
+def _end_of_rows(text: str) -> int:
+    """Return a line's start, outside quotes, that leaves enough lines after it to hold a footer."""
+    newline = "\n" if "\n" in text else "\r"
+    cut = len(text.rstrip(" \t\r\n,;|")) if text[-2:].strip(" \t\r\n,;|") == "" else len(text)
+    for _ in range(_FOOTER_LINES):
+        cut = text.rfind(newline, 0, max(cut, 0))
+    if cut > 0 and '"' in text and text.count('"', 0, cut) % 2:
+        inside = cut
+        # Step back out of a quoted cell. A lone quote, as in 5", never closes: then keep the cut.
+        for _ in range(1000):
+            earlier = text.rfind(newline, 0, max(inside, 0))
+            if text.count('"', max(earlier, 0), cut) % 2:
+                return earlier + 1
+            inside = earlier
+    return cut + 1

@@ -1,0 +1,259 @@
+"""A data set as every method sees it: something to make passes over."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..core.arrays import Array, beside, namespace, to_host
+from ..core.chunk import Chunk, concatenate, merge_all, result_on_host
+from ..core.folds import thinned
+from ..core.quantiles import Distribution, ScannedResponse, SortedResponse
+from ..core.threads import n_threads, parallel_map
+from ..errors import DataError
+
+Result = TypeVar("Result")
+
+# A tile stays in a core's cache. An accelerator wants far larger ones.
+_TILE_BYTES, _DEVICE_TILE_BYTES = 2**20, 2**28
+# Multiplications in XᵀX below which starting threads costs more than it saves.
+_WORTH_A_THREAD = 2**24
+_PREVIEW_ROWS = 1000
+
+
+@dataclass
+class Schema:
+    """What the columns of a data set are."""
+
+    n_features: int
+    names: list[str] | None = None
+    n_responses: int = 1
+    #: Whether y holds labels, which have no order.
+    labels: bool = False
+    has_levels: bool = False
+    #: Whether the names are a frame's column numbers. They guard the order, but are not feature names.
+    numbered: bool = False
+
+    def name(self, column: int) -> str:
+        return f"x{column}" if self.names is None else self.names[column]
+
+    def describe(self, column: int) -> str:
+        return f"column {column}" if self.names is None else f"column {self.names[column]!r}"
+
+
+class RowsLeftOut(Exception):
+    """A pass found incomplete rows that an earlier look at y alone had counted. Start the fit again."""
+
+
+class Source(ABC):
+    schema: Schema
+    #: Whether the rows are in memory, so that a pass costs no reading.
+    resident = False
+    _sample: tuple[float, Array, Chunk] | None = None
+    _n_rows: int | None = None
+
+    @abstractmethod
+    def reduce(self, function: Callable[[Chunk], Any]) -> Any:
+        """Make a pass: map `function` over the chunks, and merge the results."""
+
+    @abstractmethod
+    def preview(self) -> Chunk:
+        """Return a few rows of positive weight, on the host, without a pass."""
+
+    def responses(self) -> "Source":
+        """Return the same rows with X left out, where that is cheaper to read."""
+        return self
+
+    def settle(self) -> "Source":
+        """Return the source to fit on. A small file becomes arrays in memory."""
+        return self
+
+    def with_columns(self, names: list[str] | None) -> "Source":
+        """Return the source with these predictors, if it can pick columns by name."""
+        return self
+
+    def fitted(self, fit: "Callable[[Source], Result]") -> Result:
+        """Call `fit` on the settled source, once more if the first try was told of rows to leave out."""
+        try:
+            return fit(self.settle())
+        except RowsLeftOut:
+            return fit(self.settle())
+
+    @property
+    def n_rows(self) -> int:
+        if self._n_rows is None:
+            self._n_rows = self.responses().reduce(_count_rows) or 0
+        return self._n_rows
+
+    def distribution(self, select: Callable[[Chunk], Chunk]) -> Distribution:
+        """Return the distribution of the y of the chunks that `select` makes of this source's."""
+        responses = self.responses()
+        if responses.resident and responses is not self:
+            return responses.distribution(select)
+        return ScannedResponse(responses.map(select).reduce)
+
+    def map(self, function: Callable[[Chunk], Chunk], schema: Schema | None = None) -> "Source":
+        """Return a source whose chunks are changed as they are read. Slicing still sees the original y."""
+        return _Mapped(self, function, schema or self.schema)
+
+    def apply(self, function: Callable[[Any], Array]) -> Any:
+        """Return `function` of X, row for row."""
+        return join_rows(self.reduce(lambda chunk: [function(chunk.X)]))
+
+    def sample(self, size: int) -> Chunk:
+        """Return about `size` rows on the host, or all if there are no more. The same call gives the same rows."""
+        share = min(1.0, size / max(self.n_rows, 1))
+        if self._sample is None or self._sample[0] < share:
+            tickets, chunks = self.reduce(partial(_draw, share))
+            self._sample = share, np.concatenate(tickets), concatenate(chunks)
+        drawn, all_tickets, rows = self._sample
+        return rows if drawn == share else rows.take(all_tickets < share)
+
+    def rows(self, purpose: str) -> Chunk:
+        """Return every row, on the host, for a method that needs them all at once."""
+        if not self.resident:
+            raise DataError(f"{purpose} needs the data in memory. Pass arrays, or a sample of the rows.")
+        return concatenate(self.reduce(lambda chunk: [chunk.on_host()]))
+
+    def refuse_non_finite(self, *results: Array) -> None:
+        """Explain a result that is not finite. NaN and infinity reach it, so X needs no scan of its own."""
+        if all(np.isfinite(result).all() for result in results):
+            return
+        largest = np.max(self.reduce(_largest_by_column), axis=0)
+        raise non_finite_error(largest, self.schema)
+
+
+def non_finite_error(largest: Array, schema: Schema) -> DataError:
+    """Name the column at fault, given the largest size of a value in each."""
+    column = int(largest.argmax())
+    if np.isfinite(largest[column]):
+        return DataError(f"X holds {largest[column]:.3g} in {schema.describe(column)}, too large to square. Rescale it.")
+    fault = "NaN or a missing value" if np.isnan(largest[column]) else "infinity"
+    return DataError(f"X holds {fault} in {schema.describe(column)}. Drop or fill those rows first.")
+
+
+def tile_rows(X: Any) -> int:
+    if not X.shape[1]:
+        return 2**18
+    p = max(X.shape[1], 8)
+    on_accelerator = "cpu" not in str(getattr(X, "device", "cpu")).lower()
+    # With many columns the p × p product dominates, and needs enough rows to pay for adding it up.
+    return max((_DEVICE_TILE_BYTES if on_accelerator else _TILE_BYTES) // (8 * p), min(4 * p, 5000))
+
+
+def pieces(chunk: Chunk, count: int) -> list[Chunk]:
+    ends = [chunk.n_rows * k // count for k in range(count + 1)]
+    return [chunk.between(first, last) for first, last in pairwise(ends)]
+
+
+def tiles(chunk: Chunk) -> Iterator[Chunk]:
+    return (tile.dense() for tile in pieces(chunk, -(-chunk.n_rows // tile_rows(chunk.X))))
+
+
+def reduce_tiles(function: Callable[[Chunk], Any], chunk: Chunk) -> Any:
+    return merge_all(map(function, tiles(chunk))) if chunk.n_rows else None
+
+
+def reduce_chunks(function: Callable[[Chunk], Any], chunks: Iterable[Chunk]) -> Any:
+    """The pass on one machine: threads take the chunks in turn, and walk each in tiles."""
+    return result_on_host(merge_all(parallel_map(partial(reduce_tiles, function), chunks)))
+
+
+def join_rows(parts: list[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else namespace(parts[0]).concat(parts, axis=0)
+
+
+class MemorySource(Source):
+    """Arrays in memory, on any device. X is never copied whole."""
+
+    resident = True
+
+    def __init__(self, chunks: list[Chunk], schema: Schema) -> None:
+        self.chunks, self.schema = chunks, schema
+        self._n_rows = sum(chunk.n_rows for chunk in chunks)
+
+    @classmethod
+    def of(cls, rows: Chunk, like: Schema) -> "MemorySource":
+        """Wrap `rows`, which hold the responses of `like` and perhaps other columns."""
+        same = rows.X.shape[1] == like.n_features
+        return cls([rows], like if same else replace(like, n_features=rows.X.shape[1], names=None))
+
+    def reduce(self, function: Callable[[Chunk], Any]) -> Any:
+        if len(self.chunks) > 1:
+            return reduce_chunks(function, self.chunks)
+        whole = self.chunks[0]
+        n_tiles = -(-whole.n_rows // tile_rows(whole.X))
+        if n_tiles <= 1 and whole.n_rows * whole.X.shape[1] ** 2 < _WORTH_A_THREAD:
+            return result_on_host(function(whole.dense()))
+        threads = n_threads()
+        return reduce_chunks(function, pieces(whole, threads * min(max(n_tiles // (4 * threads), 1), 4)))
+
+    def distribution(self, select: Callable[[Chunk], Chunk]) -> Distribution:
+        parts = [select(chunk._replace(X=np.empty((chunk.n_rows, 0)))) for chunk in self.chunks]
+        weights = None if parts[0].w is None else join_rows([part.w for part in parts])
+        return SortedResponse(join_rows([part.y for part in parts]), weights)
+
+    def preview(self) -> Chunk:
+        parts = []
+        for chunk in self.chunks:
+            most = max(_PREVIEW_ROWS * chunk.n_rows // max(self.n_rows, 1), 1)
+            if chunk.w is None:
+                parts.append(thinned(chunk, most).on_host())
+            else:
+                xp = namespace(chunk.w)
+                positive = xp.nonzero(chunk.w > 0)[0]
+                parts.append(chunk.take(positive[:: max(1, -(-positive.shape[0] // most))]).on_host())
+        return parts[0] if len(parts) == 1 else concatenate(parts)
+
+    def rows(self, purpose: str) -> Chunk:
+        if len(self.chunks) > 1:
+            return super().rows(purpose)
+        return self.chunks[0].on_host()
+
+
+class _Mapped(Source):
+    def __init__(self, parent: Source, function: Callable[[Chunk], Chunk], schema: Schema) -> None:
+        self._parent, self._function, self.schema, self.resident = parent, function, schema, parent.resident
+
+    def reduce(self, function: Callable[[Chunk], Any]) -> Any:
+        return self._parent.reduce(partial(_composed, self._function, function))
+
+    def preview(self) -> Chunk:
+        return self._function(self._parent.preview())
+
+    def distribution(self, select: Callable[[Chunk], Chunk]) -> Distribution:
+        return self._parent.distribution(select)
+
+    def sample(self, size: int) -> Chunk:
+        return self._function(self._parent.sample(size))
+
+    @property
+    def n_rows(self) -> int:
+        return self._parent.n_rows
+
+
+def _composed(first: Callable[[Chunk], Chunk], second: Callable[[Chunk], Any], chunk: Chunk) -> Any:
+    return second(first(chunk))
+
+
+def _count_rows(chunk: Chunk) -> int:
+    return chunk.n_rows
+
+
+def _largest_by_column(chunk: Chunk) -> list[Array]:
+    return [np.abs(to_host(chunk.X).astype(float)).max(axis=0)]
+
+
+def _draw(share: float, chunk: Chunk) -> tuple[list[Array], list[Chunk]]:
+    """Keep the rows whose ticket, a hash of the row's number (SplitMix64's mixer), is below `share`."""
+    bits = np.arange(chunk.start + 1, chunk.start + 1 + chunk.n_rows, dtype=np.uint64) * 0x9E3779B97F4A7C15
+    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9
+    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB
+    tickets = (bits >> 11) / 2.0**53
+    rows = np.flatnonzero(tickets < share)
+    drawn = chunk.take(beside(rows, chunk.X)).on_host()
+    return [tickets[rows]], [drawn._replace(X=drawn.X.astype(float, copy=False))]

@@ -1,0 +1,306 @@
+"""The one way from a source to directions. A method adds its kernel, and changes little else."""
+
+import warnings
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from ..core import kernels
+from ..core.arrays import Array
+from ..core.bases import Basis, Cells
+from ..core.kernels import Kernel, KernelFunction
+from ..core.likelihood import choose_dimension
+from ..core.linearity import Linearity, check_linearity
+from ..core.moments import Moments, choose_origin
+from ..core.quantiles import Distribution
+from ..core.slicing import MAX_SLICES, default_slice_count
+from ..core.solver import Pencil, Solution, oriented, signs, solve
+from ..core.threads import one_blas_thread
+from ..core.tuning import Validation, cross_validate
+from ..core.whitening import Prior, Whitening, whiten
+from ..core.wide import RowSpace
+from ..data.preparation import Layout, lay_out
+from ..data.source import MemorySource, Schema, Source
+from ..errors import DataError, FitWarning, OptionError
+from . import options
+from .limits import check_size
+from .projection import Projection
+from .regularization import Problem, candidate_priors, describe_prior, fixed_prior
+
+if TYPE_CHECKING:
+    from ..summary import Summary
+
+MIN_ROWS = 4
+#: Cross-validation looks for at most this many directions.
+MOST_VALIDATED = 4
+
+
+@dataclass
+class Reduction:
+    """The solved problem, in the coordinates that it was posed in."""
+
+    moments: Moments
+    pencil: Pencil
+    whitening: Whitening
+    solution: Solution
+    dimension: int
+    prior: Prior | None = None
+    validation: Validation | None = None
+
+
+class InverseRegression(Projection):
+    """Base of the estimators that solve Γb = λΣb. See `SIR` for the options and attributes."""
+
+    #: Whether the kernel needs each slice's covariance as well as its mean.
+    _second_order: ClassVar[bool] = False
+    #: Whether the likelihood ratio chooses the dimension. Cross-validation does otherwise.
+    _has_likelihood: ClassVar[bool] = False
+    _blind_spot: ClassVar[str] = ""
+    #: Few slices give the tests their power. A stream pools many blocks, and so asks for more.
+    _fewest_slices = 0
+    _space: RowSpace | None = None
+
+    def __init__(
+        self,
+        n_components: int | str = "auto",
+        *,
+        n_slices: int | str = "auto",
+        regularization: str | None = "auto",
+        penalty: Any = "auto",
+        cv: Any = 5,
+        noise: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.n_slices = n_slices
+        self.regularization = regularization
+        self.penalty = penalty
+        self.cv = cv
+        self.noise = noise
+
+    def _kernel(self) -> KernelFunction:
+        return kernels.sir
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None, covariate: Any = None) -> Self:
+        """Find the directions.
+
+        Parameters
+        ----------
+        X : array, data frame, Dask collection or the result of `scan`, of shape (n, p)
+        y : array of shape (n,) or (n, k)
+            Numbers or labels. Leave it out with `scan`.
+        sample_weight : array of shape (n,), optional
+            Frequencies: a weight of 2 acts as the row twice.
+        groups : array of shape (n,), optional
+            Rows of one group, such as replicate scans, stay together in cross-validation.
+        covariate : array of shape (n,), optional
+            A categorical covariate. Each level is centred and sliced by itself (partial SIR).
+        """
+        self._training_source(X, y, sample_weight, covariate, groups).fitted(self._fit_with_diagnostics)
+        for note in self.notes():
+            warnings.warn(note, FitWarning, stacklevel=2)
+        return self
+
+    def notes(self) -> list[str]:
+        """Return what a user should know of this fit. `fit` also gives each as a warning."""
+        notes = []
+        if self.constant_columns_:
+            notes.append(f"Constant, and so given loading 0: {', '.join(self.constant_columns_)}.")
+        if not self.dimension_:
+            notes.append(f"{type(self).__name__} sees no direction that carries y.{self._blind_spot}")
+        return notes
+
+    def summary(self, level: float = 0.95) -> "Summary":
+        """Return a readable table of the fit, with intervals for the loadings where theory gives them."""
+        from ..summary import summarize
+
+        return summarize(self, level)
+
+    def _fit_with_diagnostics(self, source: Source) -> None:
+        with one_blas_thread:
+            self._fit_source(source)
+            if source.resident and self.dimension_ and not source.schema.has_levels:
+                rows = self._as_weighted(source.preview())
+                self.linearity_ = check_linearity(rows.X - self.mean_, self.components_, rows.weights)
+
+    def _as_weighted(self, rows: Any) -> Any:
+        """Return rows with the weights that the fit gave them."""
+        return rows
+
+    def _fit_source(self, source: Source) -> Self:
+        """Fit a checked source. Streams and resampling call this, and skip the warnings."""
+        # Work on a copy, so that a refused fit leaves this estimator as it was.
+        draft = copy(self)
+        with one_blas_thread:
+            draft._fit_draft(source)
+        self.__dict__ = vars(draft)
+        self._remember(source.schema)
+        return self
+
+    def _fit_draft(self, source: Source) -> None:
+        problem = self._prepare(self._pose(source))
+        self._store(self._solve(problem), problem.basis, source.schema, problem.space)
+
+    def _default_slice_count(self, response: Distribution, n_features: int, exact: bool = True) -> int:
+        n = response.total
+        if self._second_order:
+            # Each slice must estimate a covariance.
+            usual = min(max(n / (10 * n_features), 4), n ** (1 / 3), 10)
+        else:
+            usual = min(max(n ** (1 / 3), min(self._fewest_slices, n / 10)), 20)
+        return default_slice_count(response, usual, exact)
+
+    def _n_slices(self) -> int | None:
+        return options.count("n_slices", self.n_slices, 2, MAX_SLICES)
+
+    def _wanted(self) -> int | None:
+        return options.count("n_components", self.n_components, 1)
+
+    def _lay_out(self, source: Source, kind: Any = "slices", degree: int = 3) -> Layout:
+        p = source.schema.n_features
+        return lay_out(source, kind, self._n_slices(), degree, lambda y: self._default_slice_count(y, p))
+
+    def _checked_layout(self, source: Source) -> Layout:
+        self._wanted()
+        fixed_prior(self.regularization, self.penalty)
+        if (n := source.n_rows) < MIN_ROWS and (not n or source.preview().weights.sum() < MIN_ROWS):
+            raise DataError(f"Too few rows: {n} sample{'s' * (n != 1)}, and a fit needs at least {MIN_ROWS}.")
+        layout = self._lay_out(source)
+        basis, total = layout.basis, layout.response.total
+        if basis.size > 0.75 * total:
+            raise DataError(
+                f"Too few rows: {total:,.0f} for {basis.size} slices or basis functions. Use fewer of those."
+            )
+        return layout
+
+    def _pose(self, source: Source) -> Problem:
+        basis, response = self._checked_layout(source)
+        n, p = source.n_rows, source.schema.n_features
+        check_size(n, p, basis.size if self._second_order else 0)
+        if self._second_order and not isinstance(basis, Cells):
+            raise OptionError(f"{type(self).__name__} takes at most 3 responses.")
+        if n > p:
+            return Problem(source, basis, response, choose_origin(source.preview().X), self._second_order)
+        rows = source.rows("A fit with more columns than rows")
+        source.refuse_non_finite(np.array([rows.X.min(), rows.X.max()]))
+        space = RowSpace.of(rows, standardise=self.regularization in ("auto", None))
+        _refuse_constant(len(space.axes))
+        rotated = MemorySource.of(rows._replace(X=space.coordinates(rows.X)), source.schema)
+        return Problem(rotated, basis, response, None, self._second_order, space)
+
+    def _prepare(self, problem: Problem) -> Problem:
+        """Change the weights or the basis before the moments are gathered."""
+        return problem
+
+    def _solve(self, problem: Problem) -> Reduction:
+        moments, kernel, wanted = problem.moments(), self._kernel(), self._wanted()
+        _refuse_constant(np.count_nonzero(moments.covariance.diagonal()))
+        if not moments.h:
+            raise DataError("y is constant within every level of the covariate, so there is nothing to explain.")
+        noise = options.noise_levels(self.noise, len(problem.space.mean if problem.space else moments.mean))
+        whitening, priors = self._whitening_or_priors(problem, moments, noise is not None)
+        limit = self._check_count(wanted, moments, whitening.rank if whitening else len(moments.mean))
+        tested = self._has_likelihood and priors is None
+        validation = None
+        if (priors and len(priors) > 1) or (wanted is None and not tested):
+            dimensions = range(wanted or 1, (wanted or min(limit, MOST_VALIDATED)) + 1)
+            validation = cross_validate(problem.folds(self._splitter(), noise), kernel, priors, dimensions)
+        prior = priors[validation.best if validation else 0] if priors else None
+        whitening = whitening or whiten(moments.covariance, prior)
+        self._check_count(wanted, moments, whitening.rank)
+        pencil = Pencil.of(moments, kernel, whitening)
+        solution = solve(pencil, whitening)
+        if wanted is not None:
+            dimension = wanted
+        elif validation is not None:
+            dimension = min(validation.dimension, whitening.rank)
+        elif problem.dimension is not None:
+            dimension = problem.dimension
+        else:
+            dimension = choose_dimension(solution.eigenvalues, moments.n, whitening.rank, moments.h, problem.efficiency)
+        return Reduction(moments, pencil, whitening, solution, dimension, prior, validation)
+
+    def _splitter(self) -> Any:
+        if hasattr(self.cv, "split") and not isinstance(self.cv, str) or isinstance(self.cv, list | tuple):
+            return self.cv
+        return options.count("cv (a splitter, or the number of folds)", 5 if self.cv is None else self.cv, 2, auto=False)
+
+    def _whitening_or_priors(
+        self, problem: Problem, moments: Moments, noisy: bool
+    ) -> tuple[Whitening | None, list[Prior] | None]:
+        """Return the exact whitening where no regularisation applies, and the priors to try otherwise."""
+        fixed = fixed_prior(self.regularization, self.penalty)
+        if self.regularization is None:
+            whitening = whiten(moments.covariance)
+            if not problem.has_distinct_rows(whitening.rank + 2):
+                p = len(problem.space.mean) if problem.space else len(moments.mean)
+                raise DataError(
+                    f"Too few rows: {problem.source.n_rows:,} for {p:,} columns. Without regularisation a fit "
+                    "needs more distinct rows than columns; use regularization='auto'."
+                )
+            return whitening, None
+        automatic = self.regularization == "auto"
+        if automatic and fixed is None and not noisy and problem.space is None:
+            whitening = whiten(moments.covariance)
+            if problem.is_well_posed(whitening):
+                return whitening, None
+        n_steps = 12 if self._second_order else 32
+        standardise = automatic and problem.space is None
+        return None, candidate_priors(self.regularization, fixed, moments.covariance, standardise, n_steps)
+
+    def _check_count(self, wanted: int | None, moments: Moments, rank: int) -> int:
+        """Return the most directions that there can be, and refuse a request for more."""
+        by_basis = rank if self._second_order else moments.h
+        if wanted is not None and wanted > min(by_basis, rank):
+            cause = (
+                f"y has {moments.h + 1} slices or basis functions"
+                if by_basis < rank
+                else f"X has {rank} independent column{'s' * (rank != 1)}"
+            )
+            raise DataError(f"n_components is {wanted}, but {cause}, which allows at most {min(by_basis, rank)}.")
+        return min(by_basis, rank)
+
+    def _store(self, reduction: Reduction, basis: Basis, schema: Schema, space: RowSpace | None = None) -> None:
+        pencil, d = reduction.pencil, max(reduction.dimension, 1)
+        directions = oriented(reduction.solution.directions[:d], pencil)
+        self.mean_, self.scale_ = pencil.mean, np.sqrt(pencil.covariance.diagonal())
+        if space is not None:
+            directions, self.mean_ = space.directions(directions), space.mean + space.covariances(pencil.mean)
+            self.scale_ = space.spread
+            directions *= signs(directions, space.covariances(pencil.trend), self.scale_)[:, None]
+        self.components_ = np.where(self.scale_ > 0, directions, 0.0)
+        self.eigenvalues_ = reduction.solution.eigenvalues
+        self.dimension_, self.n_components_ = reduction.dimension, d
+        self.n_samples_ = round(pencil.n, 6)
+        self.n_slices_ = basis.size if isinstance(basis, Cells) else None
+        self.regularization_, self.penalty_ = describe_prior(reduction.prior)
+        self.validation_ = reduction.validation
+        self.constant_columns_ = [schema.name(int(k)) for k in np.flatnonzero(self.scale_ == 0)]
+        self.linearity_: Linearity | None = None
+        self._pencil, self._prior, self._space, self._rank = pencil, reduction.prior, space, reduction.whitening.rank
+
+    def _saved_state(self) -> dict[str, Any]:
+        state = super()._saved_state()
+        # A wide fit's pencil is in coordinates made of the rows. A splitter says nothing of the result.
+        state |= {"_pencil": None} if self._space is not None else {}
+        return state | ({} if isinstance(self.cv, int) else {"cv": 5})
+
+    def _full_pencil(self) -> tuple[Pencil, Prior | None]:
+        """Return the pencil and the prior in the columns of X, for pooling with other blocks."""
+        pencil, space = self._pencil, self._space
+        if space is None:
+            return pencil, self._prior
+
+        def widened(matrix: Array) -> Array:
+            return space.covariances(space.covariances(matrix).T)
+
+        values = pencil.kernel.values
+        kernel = Kernel(space.covariances(values) if pencil.kernel.is_root else widened(values), pencil.kernel.is_root)
+        full = Pencil(pencil.n, self.mean_, widened(pencil.covariance), kernel, pencil.h, space.covariances(pencil.trend))
+        return full, replace(self._prior, scale=space.scale) if self._prior else None
+
+
+def _refuse_constant(n_varying: int) -> None:
+    if not n_varying:
+        raise DataError("Every column of X is constant, so no direction can be found.")

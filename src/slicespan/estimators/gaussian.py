@@ -1,0 +1,111 @@
+"""What SIR and Student SIR share: a model for X given y, with any basis of y."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from ..core.arrays import Array
+from ..core.bases import Basis, Cells
+from ..core.chunk import Chunk
+from ..core.likelihood import bic, gaussian_loglik
+from ..core.wide import RowSpace
+from ..data.memory import read_rows
+from ..data.preparation import Layout
+from ..data.source import Schema, Source
+from ..errors import DataError
+from . import options
+from .base import InverseRegression, Reduction
+
+
+class InverseModel(InverseRegression):
+    """The model X = μ + V B Cᵀ s(y) + ε, where B is `components_.T`."""
+
+    _has_likelihood: ClassVar[bool] = True
+    _blind_spot: ClassVar[str] = " It is blind to links that are symmetric, such as a square: try SAVE."
+    _efficiency = 1.0
+
+    def __init__(
+        self,
+        n_components: int | str = "auto",
+        *,
+        n_slices: int | str = "auto",
+        basis: Any = "slices",
+        degree: int = 3,
+        regularization: str | None = "auto",
+        penalty: Any = "auto",
+        cv: Any = 5,
+        noise: Any = None,
+    ) -> None:
+        super().__init__(
+            n_components, n_slices=n_slices, regularization=regularization, penalty=penalty, cv=cv, noise=noise
+        )
+        self.basis = basis
+        self.degree = degree
+
+    def _lay_out(self, source: Source, kind: Any = "slices", degree: int = 3) -> Layout:
+        if not callable(self.basis):
+            options.choice("basis (unless it is a function)", self.basis, ("slices", "polynomial", "spline"))
+        options.count("degree", self.degree, 1, 20, auto=False)
+        return super()._lay_out(source, self.basis, self.degree)
+
+    def _store(self, reduction: Reduction, basis: Basis, schema: Schema, space: RowSpace | None = None) -> None:
+        super()._store(reduction, basis, schema, space)
+        moments, d = reduction.moments, self.n_components_
+        self._basis = basis
+        self._slopes = None if space else moments.slopes @ self.components_.T
+        self.loglik_: float | None = None
+        self.bic_: float | None = None
+        if reduction.prior is None and space is None:
+            log_det = reduction.whitening.log_det
+            self._set_likelihood(gaussian_loglik(moments.n, self._rank, log_det, self.eigenvalues_[:d]), self._rank, False)
+
+    def _set_likelihood(self, loglik: float, p: int, student: bool) -> None:
+        self.loglik_ = loglik
+        self.bic_ = bic(loglik, self.n_samples_, p, self._pencil.h, self.n_components_, student)
+
+    def _loadings(self) -> Array:
+        """Return BᵀΣ, or refuse where the fit is not a likelihood's."""
+        check_is_fitted(self)
+        if self._prior is not None or self._slopes is None:
+            raise AttributeError("μ, V and C belong to the unregularised model: fit with regularization=None.")
+        return self.components_ @ self._pencil.covariance
+
+    def _coefficients(self) -> tuple[Array, Array]:
+        """Return E[index | y] as a constant and the coefficients of s(y)."""
+        self._loadings()
+        assert self._slopes is not None
+        if isinstance(self._basis, Cells):
+            return np.zeros(self.n_components_), self._slopes
+        return self._slopes[0], self._slopes[1:]
+
+    @property
+    def location_(self) -> Array:
+        """μ, of shape (p,)."""
+        return self.mean_ + self._coefficients()[0] @ self._loadings()
+
+    @property
+    def scatter_(self) -> Array:
+        """V, of shape (p, p): the covariance of ε or, for Student SIR, its scatter as an ordinary t law."""
+        loadings = self._loadings()
+        return self._pencil.covariance - loadings.T * self.eigenvalues_[: len(loadings)] @ loadings
+
+    @property
+    def coordinates_(self) -> Array:
+        """C, with a row for each column of `basis_values` and a column for each direction."""
+        return self._coefficients()[1] / (1 - self.eigenvalues_[: self.n_components_])
+
+    def basis_values(self, y: Any) -> Array:
+        """Return s(y): an indicator for every slice, or the smooth basis without its constant."""
+        check_is_fitted(self)
+        rows, _ = read_rows(np.empty((len(y), 1)), y, None, None, None)
+        design = self._design(rows)
+        return np.eye(self._basis.size)[design] if design.ndim == 1 else design[:, 1:]
+
+    def _design(self, rows: Chunk) -> Array:
+        schema = self._schema
+        if (1 if rows.y.ndim == 1 else rows.y.shape[1]) != schema.n_responses:
+            raise DataError(f"y must have the {schema.n_responses} column(s) that it had in the fit.")
+        if schema.has_levels != (rows.level is not None):
+            raise DataError("A covariate must be given exactly when the fit had one.")
+        return self._basis(rows)

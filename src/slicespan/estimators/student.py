@@ -1,0 +1,185 @@
+"""Student SIR: inverse regression with heavy-tailed errors."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from ..core.arrays import Array, beside, centred, or_one, robust_location, row_squares, to_host
+from ..core.bases import Basis
+from ..core.chunk import Chunk
+from ..core.folds import distinct_rows
+from ..core.moments import Sums, gather
+from ..core.student import StudentFit, Tails, fit_student, starting_tails
+from ..core.wide import RowSpace, leading_axes
+from ..data.source import Schema, join_rows
+from . import options
+from .base import Reduction
+from .gaussian import InverseModel
+from .regularization import Problem
+
+# With fewer rows a column than this, distances are measured on leading principal components.
+_ROWS_PER_COLUMN, _MOST_COMPONENTS = 5, 50
+
+
+class StudentSIR(InverseModel):
+    """Student sliced inverse regression (Chiancone, Forbes and Girard 2017), for heavy tails and outliers.
+
+    Rows far from the model get less weight. It describes the bulk of the data, and so can discount
+    rare rows that matter: compare held-out error with `SIR`'s, as `choose_method` does.
+
+    It takes the options of `SIR`, has its attributes, and adds those below.
+
+    Parameters
+    ----------
+    tol : float
+        Stop when an iteration raises the log-likelihood by less than this for each row.
+    max_iter : int
+        The most iterations; each is one pass over the data.
+
+    Attributes
+    ----------
+    alpha_ : float
+        The errors have 2α degrees of freedom. It is infinite where they look Gaussian.
+    weights_ : array of shape (n,)
+        Each training row's weight, averaging 1; outliers are near 0. It is kept only for data in
+        memory, and is not saved: `row_weights` gives it for any rows.
+    n_iter_ : int
+    converged_ : bool
+    loglik_path_ : array
+        The log-likelihood after each iteration at the final dimension.
+
+    Notes
+    -----
+    Distances leave out any column in which one value holds most rows, such as a dummy: with it the
+    likelihood has no maximum. With fewer than five rows a column, they use leading principal
+    components. `loglik_` is that of what they use. The directions always use every column.
+    """
+
+    def __init__(
+        self,
+        n_components: int | str = "auto",
+        *,
+        n_slices: int | str = "auto",
+        basis: Any = "slices",
+        degree: int = 3,
+        regularization: str | None = "auto",
+        penalty: Any = "auto",
+        cv: Any = 5,
+        noise: Any = None,
+        tol: float = 1e-8,
+        max_iter: int = 200,
+    ) -> None:
+        shared = {"regularization": regularization, "penalty": penalty, "cv": cv, "noise": noise}
+        super().__init__(n_components, n_slices=n_slices, basis=basis, degree=degree, **shared)
+        self.tol = tol
+        self.max_iter = max_iter
+
+    def row_weights(self, X: Any, y: Any = None, *, covariate: Any = None) -> Any:
+        """Return the weight that the model gives each row; small weights mark outliers.
+
+        Without `y`, a row is judged against the nearest point that any y could put it at.
+        """
+        check_is_fitted(self)
+        if y is None and not getattr(getattr(X, "schema", None), "n_responses", 0):
+            return self._per_row(X, self._tails.weights_without_response)
+        source = self._matching(self._training_source(X, y, None, covariate))
+        weights = join_rows(source.fitted(lambda settled: settled.reduce(lambda rows: [self._weigh(rows)])))
+        source.refuse_non_finite(to_host(weights))
+        return weights
+
+    def _weigh(self, rows: Chunk) -> Array:
+        return self._tails.weights_of(rows.X, self._design(rows))
+
+    def _as_weighted(self, rows: Chunk) -> Chunk:
+        return rows.reweighted(self._weigh(rows))
+
+    def notes(self) -> list[str]:
+        stopped = f"StudentSIR did not converge in {self.n_iter_} iterations: raise max_iter."
+        return super().notes() + [stopped] * (not self.converged_)
+
+    def _prepare(self, problem: Problem) -> Problem:
+        source, basis, origin = problem.source, problem.basis, problem.origin
+        sample = source.sample(max(2000, 2 * _ROWS_PER_COLUMN * source.schema.n_features))
+        source.refuse_non_finite(sample.X)
+        sample = distinct_rows(sample)
+        view = _view(sample, basis)
+        fit = self._run_em(problem, sample, view)
+        tails = fit.tails if view is None else replace(fit.tails, origin=origin, whitening=view @ fit.tails.whitening)
+        self._fit = fit._replace(tails=tails)
+        sums, weights = source.reduce(partial(_weighted_sums, tails, basis, origin, source.resident))
+        source.refuse_non_finite(sums.gram.diagonal())
+        self._weights = join_rows(weights) if weights else None
+        return replace(
+            problem,
+            source=source.map(partial(_reweighted, tails, basis)),
+            sums=sums,
+            dimension=fit.dimension if view is None else None,
+            efficiency=tails.efficiency,
+        )
+
+    def _run_em(self, problem: Problem, sample: Chunk, view: Array | None) -> StudentFit:
+        tol = options.number("tol", self.tol, 0)
+        max_iter = options.count("max_iter", self.max_iter, 1, auto=False) or 1
+        source, basis, origin = problem.source, problem.basis, problem.origin
+        if view is not None:
+            if not view.shape[1]:
+                return StudentFit(Tails(None, np.empty((0, 0)), np.empty((basis.size, 0)), np.inf, 0.0), 0, [], 1, True)
+            narrow = partial(_viewed, origin, view)
+            source, sample, origin = source.map(narrow), narrow(sample), None
+
+        def check(sums: Sums) -> None:
+            problem.source.refuse_non_finite(sums.gram.diagonal())
+
+        start = starting_tails(sample, basis, origin)
+        return fit_student(source.reduce, basis, start, self._wanted(), tol, max_iter, check)
+
+    def _store(self, reduction: Reduction, basis: Basis, schema: Schema, space: RowSpace | None = None) -> None:
+        super()._store(reduction, basis, schema, space)
+        fit = vars(self).pop("_fit")
+        tails = fit.tails
+        if space is not None:
+            tails = replace(tails, origin=space.mean, whitening=space.directions(tails.whitening.T).T)
+        self._tails, self._efficiency = tails, tails.efficiency
+        self.alpha_, self.n_iter_, self.converged_ = tails.dof / 2, fit.n_iter, bool(fit.converged)
+        self.loglik_path_ = np.array(fit.logliks)
+        vars(self).pop("weights_", None)
+        if (weights := vars(self).pop("_weights", None)) is not None:
+            self.weights_ = weights
+        if fit.logliks and self.loglik_ is not None:
+            self._set_likelihood(fit.logliks[-1], tails.rank, student=True)
+
+
+def _view(sample: Chunk, basis: Basis) -> Array | None:
+    """Return a matrix whose columns span what distances are measured on, or None for all of X."""
+    median, spread = robust_location(sample.X, sample.w)
+    regular = spread > 0
+    affordable = (sample.n_rows - basis.size) // _ROWS_PER_COLUMN
+    if regular.sum() <= affordable:
+        return None if regular.all() else np.eye(len(regular))[:, regular]
+    scale = np.where(regular, spread, np.inf)
+    z = (sample.X - median) / scale
+    # Rows of equal length give components that outliers do not steer.
+    z *= np.sqrt(sample.w / or_one(row_squares(z)))[:, None]
+    _, axes = leading_axes(z, max(min(affordable // 2, _MOST_COMPONENTS), 0))
+    return (axes / scale).T
+
+
+def _viewed(origin: Array | None, view: Array, rows: Chunk) -> Chunk:
+    with np.errstate(invalid="ignore"):
+        z = centred(rows.X, origin)
+        return rows._replace(X=z @ beside(view, z))
+
+
+def _reweighted(tails: Tails, basis: Basis, rows: Chunk) -> Chunk:
+    return rows.reweighted(tails.weights_of(rows.X, basis(rows)))
+
+
+def _weighted_sums(
+    tails: Tails, basis: Basis, origin: Array | None, keep_weights: bool, rows: Chunk
+) -> tuple[Sums, list[Array]]:
+    rows = rows._replace(design=basis(rows))
+    weights = tails.weights_of(rows.X, rows.design)
+    return gather(basis, origin, False, rows.reweighted(weights)), [weights] * keep_weights
