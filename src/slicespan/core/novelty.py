@@ -38,13 +38,6 @@ class Envelope:
         draft = cls(mean, scale, axes.T, np.maximum(variances, remainder), remainder, 1.0)
         return replace(draft, limit=_MARGIN**2 * float(weighted_quantile(draft.distances(rows.X), 1 - _TAIL, rows.w)))
 
-    @classmethod
-    def of_moments(cls, mean: Array, covariance: Array, limit: float) -> "Envelope":
-        scale = or_one(np.sqrt(covariance.diagonal()))
-        variances, axes = np.linalg.eigh(covariance / np.outer(scale, scale))
-        remainder = max(float(variances[:-_MOST_AXES].mean()) if len(mean) > _MOST_AXES else 0, 1e-8)
-        return cls(mean, scale, axes[:, -_MOST_AXES:], np.maximum(variances[-_MOST_AXES:], remainder), remainder, limit)
-
     def distances(self, X: Array) -> Array:
         z = centred(X, self.mean)
         z /= self.scale

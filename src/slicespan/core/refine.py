@@ -3,7 +3,7 @@
 import numpy as np
 
 from .arrays import Array, or_one
-from .link import SplineLink, fit_spline
+from .link import fit_spline
 from .ridge import fit_ridge
 
 _STEPS = 10
@@ -11,8 +11,8 @@ _STEPS = 10
 _SETTLED = 2e-3
 
 
-def refine(Z: Array, y: Array, weights: Array, start: Array) -> tuple[Array, SplineLink]:
-    """Return directions in the coordinates of the centred rows Z, and their link.
+def refine(Z: Array, y: Array, weights: Array, start: Array) -> Array:
+    """Return directions in the coordinates of the centred rows Z.
 
     Linearising g(Bz) in B makes each step a ridge regression on the rows g′ ⊗ z. The penalty is on
     B itself, so under a linear link the result is ordinary ridge regression.
@@ -39,4 +39,4 @@ def refine(Z: Array, y: Array, weights: Array, start: Array) -> tuple[Array, Spl
         fitted = link(indices)
         if weights @ (fitted - previous) ** 2 < _SETTLED * (weights @ (y - fitted) ** 2):
             break
-    return directions, link
+    return directions

@@ -117,7 +117,7 @@ def fit_student(
     """Iterate until the log-likelihood gains less than `tol` a row. `check` vets the first sums."""
     sums, _, _ = run(partial(_e_step, basis, start))
     check(sums)
-    tails, dimension, converged = start, n_components or 1, False
+    tails, dimension, converged = start, 1 if n_components is None else n_components, False
     logliks: list[float] = []
     n_iter, exact_step = 0, False
     while n_iter < max_iter and not converged:
@@ -133,7 +133,7 @@ def fit_student(
         if max(chosen, 1) != max(dimension, 1):
             logliks = []
         dimension = chosen
-        candidate = _m_step(moments, whitening, solution, max(dimension, 1), tails)
+        candidate = _m_step(moments, whitening, solution, dimension or int(n_components is None), tails)
         new_sums, histogram, total = run(partial(_e_step, basis, candidate))
         candidate, loglik = _maximise_law(candidate, histogram, float(total))
         gain = (loglik - logliks[-1]) / histogram[0].sum() if logliks else np.inf

@@ -14,18 +14,17 @@ from ..core.arrays import Array
 from ..core.chunk import Chunk
 from ..core.threads import parallel_map
 from ..errors import DataError, OptionError
+from .device import on_device
 from .formats import expand, open_table
 from .formats.envi import Cube
-from .formats.table import Table
+from .formats.table import STDIN, Table
 from .screening import Audit, MissingValues, Screened, screen
 from .selection import Selection, as_list, select
-from .source import RowsLeftOut, Source, reduce_chunks, tiles
+from .source import ROWS_PER_PART, RowsLeftOut, Source, reduce_chunks, tiles
 from .store import MEMORY_BYTES, Store, first_rows
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 Names = str | Sequence[str] | None
-#: Row numbers leave this much room for each file, so that they are stable without a count of the files before.
-ROWS_PER_PART = 2**40
 
 
 def scan(
@@ -41,6 +40,8 @@ def scan(
     target_file: str | os.PathLike[str] | None = None,
     decimal: str | None = None,
     progress: Callable[[int, int | None], None] | None = None,
+    distributed: bool = False,
+    device: str | None = None,
 ) -> "FileSource":
     """Present files as data that any estimator takes in place of X and y: `SIR().fit(scan(...))`.
 
@@ -66,17 +67,29 @@ def scan(
         The decimal mark, where a text file leaves it in doubt.
     progress : callable, optional
         Called as each batch is read, with the rows so far in this pass and their total, if known.
+    distributed : bool
+        Whether Dask's current scheduler fits the model. Its workers must see the files at the same paths.
+    device : str, optional
+        A PyTorch or CuPy device, such as "cuda", on which to fit.
     """
     if decimal not in (None, ".", ","):
         raise OptionError(f"decimal must be '.' or ',', not {decimal!r}.")
     targets, wanted_columns = as_list(target), as_list(columns)
     wanted = [*targets, *(part for name in targets for part in name.split(",") if part != name)] or wanted_columns
-    tables = [open_table(file, wanted, decimal, root) for file, root in expand(path)]
+    files = expand(path)
+    if distributed:
+        # Workers have their own working folders.
+        files = [(file if file == STDIN else file.absolute(), root and root.absolute()) for file, root in files]
+    tables = [open_table(file, wanted, decimal, root) for file, root in files]
     if target_file is not None:
         _join_cubes(tables, Path(target_file), [part for name in targets for part in name.split(",")])
     extras = {role: name for role, name in {"w": weights, "level": covariate, "group": groups}.items() if name}
     selection = select(tables[0], targets, wanted_columns, as_list(exclude), extras)
-    return FileSource(tables, selection, MissingValues.of(missing), progress)
+    if distributed and device:
+        raise OptionError("A fit runs on a cluster or on a device, not on both.")
+    source = FileSource(tables, selection, MissingValues.of(missing), progress)
+    source.distributed, source.device = distributed, device
+    return source
 
 
 def _join_cubes(tables: list[Table], target_file: Path, targets: list[str]) -> None:
@@ -97,6 +110,12 @@ class FileSource(Source):
         After the first pass: the rows read, those left out, and the missing cells by column.
     """
 
+    distributed = False
+    device: str | None = None
+    #: The audit of the latest `map_rows`.
+    row_audit: Audit | None = None
+    _settled: Source | None = None
+
     def __init__(
         self,
         tables: list[Table],
@@ -116,7 +135,9 @@ class FileSource(Source):
         self._started: Iterator[Chunk] | None = None
 
     def _narrowed(self, selection: Selection) -> "FileSource":
-        return FileSource(self.tables, selection, self.missing, self._progress)
+        source = FileSource(self.tables, selection, self.missing, self._progress)
+        source.distributed, source.device = self.distributed, self.device
+        return source
 
     def with_columns(self, names: list[str] | None) -> Source:
         if names is None or names == self.schema.names:
@@ -160,6 +181,15 @@ class FileSource(Source):
         return store, filling()
 
     def settle(self) -> Source:
+        if self._settled is None and self.distributed:
+            from .cluster import FileCluster
+
+            self._settled = FileCluster(self)
+        elif self._settled is None:
+            self._settled = on_device(self._kept_or_self(), self.device)
+        return self._settled
+
+    def _kept_or_self(self) -> Source:
         """Text is parsed once and kept, as is any small file. A large binary file is read again in each pass."""
         if self._kept is None and (self._total is None or 8 * self._total * self.schema.n_features <= MEMORY_BYTES):
             store, chunks = self._stored(predictors=True)

@@ -102,7 +102,7 @@ def screen(
     numeric = [*selection.predictors, *(name for name in roles if name not in selection.labelled)]
     own = [*table.resolve(selection.predictors), *table.resolve(numeric[len(selection.predictors) :])]
     table.missing_words = missing.words
-    totals, position = np.zeros(len(numeric)), 0
+    totals, position = np.zeros(len(numeric)), table.first_row
     with reading(table.path):
         for batch in table.batches(own, [*table.resolve(labelled), *carried]):
             values = [_blanked(column, missing.numbers) for column in batch.numbers]
@@ -113,7 +113,7 @@ def screen(
             columns = dict(zip([*numeric, *labelled], values))
             gaps, sums = _inspect(columns, audit, missing.suspicious, table, position)
             totals += sums[: len(numeric)]
-            kept = _without_totals(values[: len(numeric)], totals, position + n) if selection.predictors else n
+            kept = _without_totals(values[: len(numeric)], totals, position - table.first_row + n) if selection.predictors else n
             if kept < n:
                 columns = {name: column[:kept] for name, column in columns.items()}
                 gaps, extra = {name: gap[:kept] for name, gap in gaps.items()}, [column[:kept] for column in extra]

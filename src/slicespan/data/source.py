@@ -23,6 +23,8 @@ _TILE_BYTES, _DEVICE_TILE_BYTES = 2**20, 2**28
 # Multiplications in XᵀX below which starting threads costs more than it saves.
 _WORTH_A_THREAD = 2**24
 _PREVIEW_ROWS = 1000
+#: Row numbers leave this much room for each file or partition, so that they need no count of those before.
+ROWS_PER_PART = 2**40
 
 
 @dataclass
@@ -96,9 +98,13 @@ class Source(ABC):
             return responses.distribution(select)
         return ScannedResponse(responses.map(select).reduce)
 
-    def map(self, function: Callable[[Chunk], Chunk], schema: Schema | None = None) -> "Source":
+    def map(self, function: Callable[[Chunk], Chunk]) -> "Source":
         """Return a source whose chunks are changed as they are read. Slicing still sees the original y."""
-        return _Mapped(self, function, schema or self.schema)
+        return _Mapped(self, function)
+
+    def map_predictors(self, function: Callable[[Any], Array]) -> "Source":
+        """Return a source whose columns of X are changed, row by row, as they are read."""
+        return _MappedPredictors(self, function)
 
     def apply(self, function: Callable[[Any], Array]) -> Any:
         """Return `function` of X, row for row."""
@@ -215,29 +221,59 @@ class MemorySource(Source):
         return self.chunks[0].on_host()
 
 
-class _Mapped(Source):
-    def __init__(self, parent: Source, function: Callable[[Chunk], Chunk], schema: Schema) -> None:
-        self._parent, self._function, self.schema, self.resident = parent, function, schema, parent.resident
+class Derived(Source):
+    """A source with the rows and the response of another."""
 
-    def reduce(self, function: Callable[[Chunk], Any]) -> Any:
-        return self._parent.reduce(partial(_composed, self._function, function))
+    def __init__(self, parent: Source) -> None:
+        self._parent, self.schema, self.resident = parent, parent.schema, parent.resident
 
     def preview(self) -> Chunk:
-        return self._function(self._parent.preview())
+        return self._parent.preview()
 
     def distribution(self, select: Callable[[Chunk], Chunk]) -> Distribution:
         return self._parent.distribution(select)
 
     def sample(self, size: int) -> Chunk:
-        return self._function(self._parent.sample(size))
+        return self._parent.sample(size)
 
     @property
     def n_rows(self) -> int:
         return self._parent.n_rows
 
 
-def _composed(first: Callable[[Chunk], Chunk], second: Callable[[Chunk], Any], chunk: Chunk) -> Any:
-    return second(first(chunk))
+class _Mapped(Derived):
+    def __init__(self, parent: Source, function: Callable[[Chunk], Chunk]) -> None:
+        super().__init__(parent)
+        self._function = function
+
+    def reduce(self, function: Callable[[Chunk], Any]) -> Any:
+        return self._parent.reduce(partial(_composed, self._function, function))
+
+    def preview(self) -> Chunk:
+        return self._function(super().preview())
+
+    def sample(self, size: int) -> Chunk:
+        return self._function(super().sample(size))
+
+
+class _MappedPredictors(_Mapped):
+    def __init__(self, parent: Source, function: Callable[[Any], Array]) -> None:
+        super().__init__(parent, partial(_with_predictors, function))
+        self._of_predictors = function
+
+    def settle(self) -> Source:
+        return _MappedPredictors(self._parent.settle(), self._of_predictors)
+
+    def apply(self, function: Callable[[Any], Array]) -> Any:
+        return self._parent.apply(partial(_composed, self._of_predictors, function))
+
+
+def _with_predictors(function: Callable[[Any], Array], chunk: Chunk) -> Chunk:
+    return chunk._replace(X=function(chunk.X))
+
+
+def _composed(first: Callable[[Any], Any], second: Callable[[Any], Any], value: Any) -> Any:
+    return second(first(value))
 
 
 def _count_rows(chunk: Chunk) -> int:

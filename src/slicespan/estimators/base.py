@@ -1,15 +1,17 @@
 """The one way from a source to directions. A method adds its kernel, and changes little else."""
 
 import warnings
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from ..core import kernels
 from ..core.arrays import Array
-from ..core.bases import Basis, Cells
+from ..core.bases import Basis, Cells, Smooth
+from ..core.chunk import Chunk
 from ..core.kernels import Kernel, KernelFunction
 from ..core.likelihood import choose_dimension
 from ..core.linearity import Linearity, check_linearity
@@ -18,7 +20,7 @@ from ..core.quantiles import Distribution
 from ..core.slicing import MAX_SLICES, default_slice_count
 from ..core.solver import Pencil, Solution, oriented, signs, solve
 from ..core.threads import one_blas_thread
-from ..core.tuning import Validation, cross_validate
+from ..core.tuning import Fold, Validation, cross_validate
 from ..core.whitening import Prior, Whitening, whiten
 from ..core.wide import RowSpace
 from ..data.preparation import Layout, lay_out
@@ -28,9 +30,6 @@ from . import options
 from .limits import check_size
 from .projection import Projection
 from .regularization import Problem, candidate_priors, describe_prior, fixed_prior
-
-if TYPE_CHECKING:
-    from ..summary import Summary
 
 MIN_ROWS = 4
 #: Cross-validation looks for at most this many directions.
@@ -56,10 +55,16 @@ class InverseRegression(Projection):
     #: Whether the kernel needs each slice's covariance as well as its mean.
     _second_order: ClassVar[bool] = False
     #: Whether the likelihood ratio chooses the dimension. Cross-validation does otherwise.
-    _has_likelihood: ClassVar[bool] = False
+    _has_likelihood = False
     _blind_spot: ClassVar[str] = ""
     #: Few slices give the tests their power. A stream pools many blocks, and so asks for more.
     _fewest_slices = 0
+    #: Options besides the dimension and the penalty that a stream holds once they are chosen.
+    _also_held: ClassVar[tuple[str, ...]] = ()
+    #: The share of the weighted moments' information that is real: below one for Student weights.
+    _efficiency = 1.0
+    _most_validated = MOST_VALIDATED
+    _pencil: Any
     _space: RowSpace | None = None
 
     def __init__(
@@ -111,12 +116,6 @@ class InverseRegression(Projection):
             notes.append(f"{type(self).__name__} sees no direction that carries y.{self._blind_spot}")
         return notes
 
-    def summary(self, level: float = 0.95) -> "Summary":
-        """Return a readable table of the fit, with intervals for the loadings where theory gives them."""
-        from ..summary import summarize
-
-        return summarize(self, level)
-
     def _fit_with_diagnostics(self, source: Source) -> None:
         with one_blas_thread:
             self._fit_source(source)
@@ -124,7 +123,7 @@ class InverseRegression(Projection):
                 rows = self._as_weighted(source.preview())
                 self.linearity_ = check_linearity(rows.X - self.mean_, self.components_, rows.weights)
 
-    def _as_weighted(self, rows: Any) -> Any:
+    def _as_weighted(self, rows: Chunk) -> Chunk:
         """Return rows with the weights that the fit gave them."""
         return rows
 
@@ -161,9 +160,12 @@ class InverseRegression(Projection):
         p = source.schema.n_features
         return lay_out(source, kind, self._n_slices(), degree, lambda y: self._default_slice_count(y, p))
 
+    def _check_prior(self) -> None:
+        fixed_prior(self.regularization, self.penalty)
+
     def _checked_layout(self, source: Source) -> Layout:
         self._wanted()
-        fixed_prior(self.regularization, self.penalty)
+        self._check_prior()
         if (n := source.n_rows) < MIN_ROWS and (not n or source.preview().weights.sum() < MIN_ROWS):
             raise DataError(f"Too few rows: {n} sample{'s' * (n != 1)}, and a fit needs at least {MIN_ROWS}.")
         layout = self._lay_out(source)
@@ -178,14 +180,14 @@ class InverseRegression(Projection):
         basis, response = self._checked_layout(source)
         n, p = source.n_rows, source.schema.n_features
         check_size(n, p, basis.size if self._second_order else 0)
-        if self._second_order and not isinstance(basis, Cells):
+        if self._second_order and isinstance(basis, Smooth):
             raise OptionError(f"{type(self).__name__} takes at most 3 responses.")
         if n > p:
             return Problem(source, basis, response, choose_origin(source.preview().X), self._second_order)
         rows = source.rows("A fit with more columns than rows")
         source.refuse_non_finite(np.array([rows.X.min(), rows.X.max()]))
         space = RowSpace.of(rows, standardise=self.regularization in ("auto", None))
-        _refuse_constant(len(space.axes))
+        refuse_constant(len(space.axes))
         rotated = MemorySource.of(rows._replace(X=space.coordinates(rows.X)), source.schema)
         return Problem(rotated, basis, response, None, self._second_order, space)
 
@@ -195,17 +197,18 @@ class InverseRegression(Projection):
 
     def _solve(self, problem: Problem) -> Reduction:
         moments, kernel, wanted = problem.moments(), self._kernel(), self._wanted()
-        _refuse_constant(np.count_nonzero(moments.covariance.diagonal()))
+        refuse_constant(np.count_nonzero(moments.covariance.diagonal()))
         if not moments.h:
             raise DataError("y is constant within every level of the covariate, so there is nothing to explain.")
-        noise = options.noise_levels(self.noise, len(problem.space.mean if problem.space else moments.mean))
-        whitening, priors = self._whitening_or_priors(problem, moments, noise is not None)
+        # Student weights sum to the number of rows only up to the tolerance.
+        moments.n = problem.response.total
+        whitening, priors = self._whitening_or_priors(problem, moments, self._noise(problem) is not None)
         limit = self._check_count(wanted, moments, whitening.rank if whitening else len(moments.mean))
         tested = self._has_likelihood and priors is None
         validation = None
         if (priors and len(priors) > 1) or (wanted is None and not tested):
-            dimensions = range(wanted or 1, (wanted or min(limit, MOST_VALIDATED)) + 1)
-            validation = cross_validate(problem.folds(self._splitter(), noise), kernel, priors, dimensions)
+            dimensions = range(wanted or 1, (wanted or min(limit, self._most_validated)) + 1)
+            validation = cross_validate(self._folds(problem), kernel, priors, dimensions)
         prior = priors[validation.best if validation else 0] if priors else None
         whitening = whitening or whiten(moments.covariance, prior)
         self._check_count(wanted, moments, whitening.rank)
@@ -220,6 +223,34 @@ class InverseRegression(Projection):
         else:
             dimension = choose_dimension(solution.eigenvalues, moments.n, whitening.rank, moments.h, problem.efficiency)
         return Reduction(moments, pencil, whitening, solution, dimension, prior, validation)
+
+    def _noise(self, problem: Problem) -> Array | None:
+        p = len(problem.space.mean) if problem.space else problem.source.schema.n_features
+        return options.noise_levels(self.noise, p)
+
+    def _folds(self, problem: Problem) -> list[Fold]:
+        return problem.folds(self._splitter(), self._noise(problem))
+
+    def _frozen(self) -> "InverseRegression":
+        """Return an unfitted copy that repeats this fit's choices, and so cross-validates nothing."""
+        regularized = self.regularization_ is not None
+        chosen = {
+            "n_components": self.n_components_,
+            "regularization": (self.regularization if self.regularization == "auto" else self.regularization_) if regularized else None,
+            "penalty": self.penalty_ if regularized else "auto",
+        }
+        # A splitter names rows of the data that it was given, and a refit has others.
+        return type(self)(**self.get_params(deep=False) | chosen | {"cv": 5})
+
+    def _leading_on(self, rows: Chunk) -> Array:
+        """Refit on some of the rows, with this fit's choices. Directions that they cannot give are zero."""
+        leading, refit = np.zeros_like(self._leading), self._frozen()
+        # They are fewer than the whole, perhaps too few to go without regularisation.
+        refit.regularization = refit.regularization or self.regularization
+        with suppress(DataError):
+            found = refit._fit_source(MemorySource([rows._replace(group=None)], self._schema))._leading[: len(leading)]
+            leading[: len(found)] = found
+        return leading
 
     def _splitter(self) -> Any:
         if hasattr(self.cv, "split") and not isinstance(self.cv, str) or isinstance(self.cv, list | tuple):
@@ -263,16 +294,18 @@ class InverseRegression(Projection):
 
     def _store(self, reduction: Reduction, basis: Basis, schema: Schema, space: RowSpace | None = None) -> None:
         pencil, d = reduction.pencil, max(reduction.dimension, 1)
-        directions = oriented(reduction.solution.directions[:d], pencil)
+        directions = oriented(reduction.solution.directions[: max(d, MOST_VALIDATED)], pencil)
         self.mean_, self.scale_ = pencil.mean, np.sqrt(pencil.covariance.diagonal())
         if space is not None:
             directions, self.mean_ = space.directions(directions), space.mean + space.covariances(pencil.mean)
             self.scale_ = space.spread
             directions *= signs(directions, space.covariances(pencil.trend), self.scale_)[:, None]
-        self.components_ = np.where(self.scale_ > 0, directions, 0.0)
+        #: A few directions more than were chosen, for a regressor to try.
+        self._leading = np.where(self.scale_ > 0, directions, 0.0)
+        self.components_ = self._leading[:d]
         self.eigenvalues_ = reduction.solution.eigenvalues
         self.dimension_, self.n_components_ = reduction.dimension, d
-        self.n_samples_ = round(pencil.n, 6)
+        self.n_samples_ = int(pencil.n) if pencil.n == int(pencil.n) else pencil.n
         self.n_slices_ = basis.size if isinstance(basis, Cells) else None
         self.regularization_, self.penalty_ = describe_prior(reduction.prior)
         self.validation_ = reduction.validation
@@ -286,7 +319,7 @@ class InverseRegression(Projection):
         state |= {"_pencil": None} if self._space is not None else {}
         return state | ({} if isinstance(self.cv, int) else {"cv": 5})
 
-    def _full_pencil(self) -> tuple[Pencil, Prior | None]:
+    def _full_pencil(self, rows: Chunk) -> tuple[Pencil, Prior | None]:
         """Return the pencil and the prior in the columns of X, for pooling with other blocks."""
         pencil, space = self._pencil, self._space
         if space is None:
@@ -301,6 +334,6 @@ class InverseRegression(Projection):
         return full, replace(self._prior, scale=space.scale) if self._prior else None
 
 
-def _refuse_constant(n_varying: int) -> None:
+def refuse_constant(n_varying: int) -> None:
     if not n_varying:
         raise DataError("Every column of X is constant, so no direction can be found.")

@@ -9,6 +9,7 @@ from ..core.arrays import Array
 from ..core.bases import Basis, Cells
 from ..core.chunk import Chunk
 from ..core.likelihood import bic, gaussian_loglik
+from ..core.uncertainty import loading_errors
 from ..core.wide import RowSpace
 from ..data.memory import read_rows
 from ..data.preparation import Layout
@@ -21,9 +22,8 @@ from .base import InverseRegression, Reduction
 class InverseModel(InverseRegression):
     """The model X = μ + V B Cᵀ s(y) + ε, where B is `components_.T`."""
 
-    _has_likelihood: ClassVar[bool] = True
+    _has_likelihood = True
     _blind_spot: ClassVar[str] = " It is blind to links that are symmetric, such as a square: try SAVE."
-    _efficiency = 1.0
 
     def __init__(
         self,
@@ -68,7 +68,7 @@ class InverseModel(InverseRegression):
         """Return BᵀΣ, or refuse where the fit is not a likelihood's."""
         check_is_fitted(self)
         if self._prior is not None or self._slopes is None:
-            raise AttributeError("μ, V and C belong to the unregularised model: fit with regularization=None.")
+            raise AttributeError("μ, V, C and standard errors belong to the unregularised model: fit with regularization=None.")
         return self.components_ @ self._pencil.covariance
 
     def _coefficients(self) -> tuple[Array, Array]:
@@ -94,6 +94,13 @@ class InverseModel(InverseRegression):
     def coordinates_(self) -> Array:
         """C, with a row for each column of `basis_values` and a column for each direction."""
         return self._coefficients()[1] / (1 - self.eigenvalues_[: self.n_components_])
+
+    @property
+    def standard_errors_(self) -> Array:
+        """Of `components_`, if X given y has a constant covariance. `bootstrap_loadings` assumes less."""
+        self._loadings()
+        n, covariance = self._pencil.n - self._rank, self._pencil.covariance
+        return loading_errors(self.components_, self.eigenvalues_, covariance, max(n, 1), 1 / self._efficiency)
 
     def basis_values(self, y: Any) -> Array:
         """Return s(y): an indicator for every slice, or the smooth basis without its constant."""

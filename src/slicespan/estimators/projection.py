@@ -13,6 +13,7 @@ from ..core.arrays import Array, beside, centred, namespace, to_host
 from ..data.memory import as_source
 from ..data.source import Schema, Source, non_finite_error
 from ..errors import DataError
+from .summary import Summary, summarize
 
 
 class Columned(BaseEstimator):
@@ -119,6 +120,11 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Columned):
             shapes = [array.shape for array in arrays]
             if shapes != [(self.n_components_, p), (p,), (p,)] or not all(np.isfinite(a).all() for a in arrays):
                 raise ValueError("the directions do not fit the columns")
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """Return a readable table of the fit, with intervals for the loadings where theory gives them."""
+        check_is_fitted(self)
+        return summarize(self, level)
 
     @property
     def _n_features_out(self) -> int:

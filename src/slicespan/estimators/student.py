@@ -102,11 +102,7 @@ class StudentSIR(InverseModel):
 
     def _prepare(self, problem: Problem) -> Problem:
         source, basis, origin = problem.source, problem.basis, problem.origin
-        sample = source.sample(max(2000, 2 * _ROWS_PER_COLUMN * source.schema.n_features))
-        source.refuse_non_finite(sample.X)
-        sample = distinct_rows(sample)
-        view = _view(sample, basis)
-        fit = self._run_em(problem, sample, view)
+        fit, view = self._run_em(problem, self._wanted())
         tails = fit.tails if view is None else replace(fit.tails, origin=origin, whitening=view @ fit.tails.whitening)
         self._fit = fit._replace(tails=tails)
         sums, weights = source.reduce(partial(_weighted_sums, tails, basis, origin, source.resident))
@@ -120,13 +116,18 @@ class StudentSIR(InverseModel):
             efficiency=tails.efficiency,
         )
 
-    def _run_em(self, problem: Problem, sample: Chunk, view: Array | None) -> StudentFit:
+    def _run_em(self, problem: Problem, n_components: int | None) -> tuple[StudentFit, Array | None]:
+        """Return the fit, and the view of X that it was made on."""
         tol = options.number("tol", self.tol, 0)
         max_iter = options.count("max_iter", self.max_iter, 1, auto=False) or 1
         source, basis, origin = problem.source, problem.basis, problem.origin
+        sample = source.sample(max(2000, 2 * _ROWS_PER_COLUMN * source.schema.n_features))
+        source.refuse_non_finite(sample.X)
+        sample = distinct_rows(sample)
+        view = _view(sample, basis)
         if view is not None:
             if not view.shape[1]:
-                return StudentFit(Tails(None, np.empty((0, 0)), np.empty((basis.size, 0)), np.inf, 0.0), 0, [], 1, True)
+                return StudentFit(Tails(None, np.empty((0, 0)), np.empty((basis.size, 0)), np.inf, 0.0), 0, [], 1, True), view
             narrow = partial(_viewed, origin, view)
             source, sample, origin = source.map(narrow), narrow(sample), None
 
@@ -134,7 +135,7 @@ class StudentSIR(InverseModel):
             problem.source.refuse_non_finite(sums.gram.diagonal())
 
         start = starting_tails(sample, basis, origin)
-        return fit_student(source.reduce, basis, start, self._wanted(), tol, max_iter, check)
+        return fit_student(source.reduce, basis, start, n_components, tol, max_iter, check), view
 
     def _store(self, reduction: Reduction, basis: Basis, schema: Schema, space: RowSpace | None = None) -> None:
         super()._store(reduction, basis, schema, space)

@@ -16,7 +16,6 @@ _BATCHES_PER_PART = 8
 
 class GriddedTable(Table):
     n_rows: int
-    _first_row = 0
 
     @abstractmethod
     def read(self, names: Sequence[str], first: int, last: int) -> list[Array]:
@@ -41,13 +40,13 @@ class GriddedTable(Table):
         size = self._step() * _BATCHES_PER_PART
         for first in range(0, self.n_rows, size):
             part = copy(self)
-            part._first_row, part.n_rows = first, min(size, self.n_rows - first)
+            part.first_row, part.n_rows = first, min(size, self.n_rows - first)
             parts.append(part)
         return parts
 
     def batches(self, numeric: Sequence[str], carried: Sequence[str]) -> Iterator[Batch]:
-        end = self._first_row + self.n_rows
-        for first in range(self._first_row, end, self._step()):
+        end = self.first_row + self.n_rows
+        for first in range(self.first_row, end, self._step()):
             columns = self.read([*numeric, *carried], first, min(first + self._step(), end))
             numbers = [np.ma.filled(column.astype(float, copy=False), np.nan) for column in columns[: len(numeric)]]
             yield Batch(numbers, [_arrow(column) for column in columns[len(numeric) :]])

@@ -44,12 +44,13 @@ class ParquetTable(Table):
         for group in self._groups:
             part = copy(self)
             part._groups, part.n_rows = [group], self._group_rows[group]
+            part.first_row = sum(self._group_rows[:group])
             parts.append(part)
         return parts
 
     def batches(self, numeric: Sequence[str], carried: Sequence[str]) -> Iterator[Batch]:
         stored = [self._stored[name] for name in dict.fromkeys([*numeric, *carried]) if name in self._stored]
-        rows = 0
+        rows = self.first_row
         with self._open() as file:
             for batch in file.iter_batches(batch_rows(len(stored)), self._groups, stored):
                 columns = dict(zip(batch.schema.names, batch.columns))

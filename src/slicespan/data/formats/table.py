@@ -29,6 +29,8 @@ class Table(ABC):
     kinds: dict[str, str]
     #: None where only reading all of the file would tell. Such a file is parsed once, and kept.
     n_rows: int | None = None
+    #: Where this part of a file starts.
+    first_row = 0
     #: How many rows that a label marks as totals the last reading passed over.
     totals_rows = 0
     #: Further words that mark a missing value.

@@ -1,0 +1,191 @@
+"""How many directions are there?"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtrc
+from sklearn.base import clone
+
+from ..core.arrays import Array
+from ..core.likelihood import Tests, bartlett, bic, gaussian_loglik, leading_run, li_tests, likelihood_ratio_tests
+from ..data.source import MemorySource, Source
+from ..errors import DataError, OptionError
+from ..estimators import options
+from ..estimators.gaussian import InverseModel
+from ..estimators.resampling import bootstrap_directions, resample
+from ..estimators.sparse import SparseSIR
+from ..estimators.student import StudentSIR
+from ..estimators.summary import Tabular, TextTable
+from .common import analyse, p_text
+
+CRITERIA = {
+    "lr": "Likelihood ratio",
+    "li": "Li's chi-square",
+    "bic": "BIC",
+    "permutation": "Permutation test",
+    "ladle": "Ladle",
+    "cv": "Cross-validation",
+}
+
+
+@dataclass(repr=False)
+class DimensionChoice(Tabular):
+    """A choice of d, with its evidence: a dict of columns, with a row for each of d = 0, 1, …"""
+
+    criterion: str
+    dimension: int
+    evidence: dict[str, Array]
+
+    def table(self) -> TextTable:
+        columns = [[p_text(v) if name == "p_value" else f"{v:.6g}" for v in values] for name, values in self.evidence.items()]
+        return TextTable(f"{CRITERIA[self.criterion]}: d = {self.dimension}", list(self.evidence), list(map(list, zip(*columns))))
+
+
+def select_dimension(
+    estimator: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    criterion: str = "lr",
+    max_dimension: int = 6,
+    level: float = 0.05,
+    n_resamples: int = 200,
+    sample_weight: Any = None,
+    random_state: Any = 0,
+) -> DimensionChoice:
+    """Choose the number of directions, which may be 0.
+
+    Parameters
+    ----------
+    estimator : SIR or one of its family
+    X, y, sample_weight
+        As for its `fit`.
+    criterion : str
+        "lr" (likelihood ratio), "li" (Li's chi-square) and "bic" need unregularised `SIR` or
+        `StudentSIR`; Li's test fails under heavy tails. "permutation", "ladle" (Luo and Li 2016) and
+        "cv" (cross-validation) suit any method. The first two of those need the data in memory.
+    max_dimension : int
+        The largest d considered.
+    level : float
+        The level of each test. The choice is the first d that is not rejected.
+    n_resamples, random_state
+        For "permutation" and "ladle".
+    """
+    options.choice("criterion", criterion, CRITERIA)
+    options.number("level", level, 0, 1)
+    options.count("max_dimension", max_dimension, 1, auto=False)
+
+    def choose(fresh: Any, source: Source) -> DimensionChoice:
+        if isinstance(fresh, SparseSIR):
+            raise OptionError("SparseSIR chooses its own dimension: fit it with n_components='auto'.")
+        fitted = fresh.set_params(n_components="auto")._fit_source(source)
+        most = min(max_dimension, len(fitted.eigenvalues_))
+        if criterion in ("lr", "li", "bic") and (not isinstance(fitted, InverseModel) or fitted.loglik_ is None):
+            raise DataError(f"{CRITERIA[criterion]} needs unregularised SIR or Student SIR. Use permutation, ladle or cv.")
+        methods: dict[str, Callable[[], dict[str, Any]]] = {
+            "lr": lambda: _likelihood_ratio(fitted, source, most)._asdict(),
+            "li": lambda: li_tests(fitted.eigenvalues_, *_shape(fitted))._asdict(),
+            "bic": lambda: _bic(fitted, source, most),
+            "permutation": lambda: _permutation(fitted, source, most, n_resamples, random_state),
+            "ladle": lambda: _ladle(fitted, source, most, n_resamples, random_state),
+            "cv": lambda: _cross_validation(fitted, source, most),
+        }
+        found = methods[criterion]()
+        chosen = found.pop("chosen", None)
+        evidence = {name: np.asarray(values)[: most + 1] for name, values in found.items()}
+        if "p_value" in evidence:
+            chosen = min(leading_run(evidence["p_value"] <= level), most)
+        elif chosen is None:
+            chosen = int(np.argmin(evidence[criterion]))
+        return DimensionChoice(criterion, chosen, {"d": np.arange(len(next(iter(evidence.values())))), **evidence})
+
+    return analyse(estimator, X, y, sample_weight, choose)
+
+
+def _shape(fitted: Any) -> tuple[float, int, int]:
+    return fitted._pencil.n, fitted._rank, fitted._pencil.h
+
+
+def _student_logliks(fitted: StudentSIR, source: Source, dimensions: list[int]) -> Array:
+    problem = fitted._pose(source)
+    return np.array([fitted._run_em(problem, d)[0].logliks[-1] for d in dimensions])
+
+
+def _likelihood_ratio(fitted: Any, source: Source, most: int) -> Tests:
+    n, p, h = _shape(fitted)
+    if not isinstance(fitted, StudentSIR) or fitted._tails.rank < p:
+        return likelihood_ratio_tests(fitted.eigenvalues_, n, p, h, fitted._efficiency, fitted.n_components_)
+    k = np.arange(min(most + 1, p, h))
+    logliks = _student_logliks(fitted, source, [*k.tolist(), min(p, h)])
+    statistic, df = 2 * bartlett(n, p, h) / n * np.maximum(logliks[-1] - logliks[:-1], 0), (p - k) * (h - k)
+    return Tests(statistic, df, chdtrc(df, statistic))
+
+
+def _bic(fitted: Any, source: Source, most: int) -> dict[str, Any]:
+    n, p, h = _shape(fitted)
+    student = isinstance(fitted, StudentSIR) and fitted._tails.rank > 0
+    if student:
+        p = fitted._tails.rank
+        logliks = _student_logliks(fitted, source, list(range(min(most, p) + 1)))
+    else:
+        # The fit's likelihood, with its own directions' terms swapped for those of each d.
+        terms = np.array([gaussian_loglik(n, 0, 0, fitted.eigenvalues_[:d]) for d in range(len(fitted.eigenvalues_) + 1)])
+        logliks = fitted.loglik_ - terms[fitted.n_components_] + terms
+    return {"loglik": logliks, "bic": [bic(loglik, n, p, h, d, student) for d, loglik in enumerate(logliks)]}
+
+
+def _permutation(fitted: Any, source: Source, most: int, count: int, random_state: Any) -> dict[str, Any]:
+    """Keep the first k indices, and permute the rest of X among the rows (Cook and Yin 2001)."""
+    rows = source.rows("A permutation test")
+    if rows.w is not None:
+        if (rows.w != np.round(rows.w)).any() or rows.w.sum() > 10**7:
+            raise DataError("A permutation test needs weights that are whole numbers, and at most 10 million in all.")
+        rows = rows.take(np.repeat(np.arange(rows.n_rows), rows.w.astype(int)))._replace(w=None)
+    z = rows.X - fitted.mean_
+    full = fitted._frozen().set_params(n_components=most)._fit_source(source)
+    root = np.sqrt(full._as_weighted(rows).weights)[:, None]
+    statistics, p_values = [], []
+    for k in range(min(most + 1, len(full.eigenvalues_))):
+        indices = z @ full.components_[:k].T
+        kept = indices @ np.linalg.lstsq(indices * root, z * root)[0]
+        null = fitted._frozen().set_params(n_components=max(k, 1))
+
+        def statistic(X: Array, k: int = k, null: Any = null) -> float:
+            return rows.n_rows * np.abs(clone(null)._fit_source(MemorySource([rows._replace(X=X)], source.schema)).eigenvalues_[k:]).sum()
+
+        rest = z - kept
+        draws = resample(lambda random, kept=kept, rest=rest: statistic(kept + random.permutation(rest)), count, random_state)  # type: ignore[misc]
+        statistics.append(statistic(z))
+        p_values.append((1 + np.sum(np.array(draws) >= statistics[-1])) / (count + 1))
+        if p_values[-1] > 0.2:
+            break
+    return {"statistic": statistics, "p_value": p_values}
+
+
+def _ladle(fitted: Any, source: Source, most: int, count: int, random_state: Any) -> dict[str, Any]:
+    rows, rank = source.rows("The ladle"), len(fitted.eigenvalues_)
+    most = max(min(most, rank if rank < fitted._rank else rank - 1), 1)
+    full = fitted._frozen().set_params(n_components=most)._fit_source(source)
+    weights = full._as_weighted(rows).weights
+    z = (rows.X - full.mean_) * np.sqrt(weights / weights.sum())[:, None]
+
+    def axes(directions: Array) -> Array:
+        return np.linalg.qr(z @ directions.T)[0]
+
+    own = axes(full.components_)
+    overlaps = np.array([own.T @ axes(other) for other in bootstrap_directions(full, rows, count, random_state)])
+    variability = np.array([0, *(np.mean(1 - np.abs(np.linalg.det(overlaps[:, :k, :k]))) for k in range(1, most + 1))])
+    sizes = np.append(np.abs(full.eigenvalues_), 0)[: most + 1]
+    # PHD's eigenvalues carry the units of y, which the ladle's added one would not forgive.
+    sizes = sizes / max(sizes[0], 1)
+    variability, sizes = variability / (1 + variability.sum()), sizes / (1 + sizes.sum())
+    return {"variability": variability, "eigenvalue": sizes, "ladle": variability + sizes}
+
+
+def _cross_validation(fitted: Any, source: Source, most: int) -> dict[str, Any]:
+    fresh = fitted._frozen().set_params(n_components="auto")
+    fresh._has_likelihood, fresh._most_validated = False, most
+    validation = fresh._fit_source(source).validation_
+    return {"relative_error": np.append(1, validation.errors[validation.best]), "chosen": validation.dimension}

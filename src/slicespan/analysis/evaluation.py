@@ -1,0 +1,142 @@
+"""How well does it predict, beside the linear methods that spectroscopists use?"""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.linear_model import RidgeCV
+
+from ..core.arrays import Array, or_one
+from ..core.chunk import Chunk, concatenate
+from ..core.folds import splits, thinned
+from ..core.threads import parallel_map
+from ..data.memory import as_source
+from ..data.source import MemorySource, Source
+from ..errors import DataError, FitWarning, OptionError
+from ..estimators import options
+from ..estimators.regressor import SIRRegressor, can_predict
+from ..estimators.summary import Tabular, TextTable
+
+OURS = "slicespan"
+_SAMPLE_ROWS, _SAMPLE_CELLS = 50_000, 2**23
+_MOST_PLS_COMPONENTS, _PLS_TUNING_ROWS = 20, 5000
+
+
+@dataclass(repr=False)
+class Evaluation(Tabular):
+    """Held-out values of y, and each method's predictions of them."""
+
+    observed: Array
+    weights: Array
+    predictions: dict[str, Array]
+    description: str
+
+    @property
+    def rmse(self) -> dict[str, float]:
+        squares = {name: (predicted - self.observed) ** 2 for name, predicted in self.predictions.items()}
+        return {name: float(np.sqrt(np.average(own, weights=self.weights))) for name, own in squares.items()}
+
+    @property
+    def r2(self) -> dict[str, float]:
+        variance = np.average((self.observed - np.average(self.observed, weights=self.weights)) ** 2, weights=self.weights)
+        return {name: float(1 - error**2 / or_one(variance)) for name, error in self.rmse.items()}
+
+    @property
+    def verdict(self) -> str:
+        rmse = self.rmse
+        winners = [name for name in rmse if rmse[name] < rmse[OURS]]
+        if not winners:
+            return f"slicespan predicts best: its RMSE is {1 - rmse[OURS] / max(rmse['PLS'], 1e-300):.1%} below PLS's."
+        return " ".join(f"{name} wins here: its RMSE is {1 - rmse[name] / rmse[OURS]:.1%} below slicespan's." for name in winners)
+
+    def table(self) -> TextTable:
+        rows = [[name, f"{error:.4g}", f"{self.r2[name]:.4f}"] for name, error in self.rmse.items()]
+        return TextTable(self.description, ["method", "RMSE", "R²"], rows)
+
+
+def evaluate(model: Any, X: Any, y: Any = None, *, cv: Any = 5, test: Any = None, groups: Any = None) -> Evaluation:
+    """Compare a model's held-out error with that of PLS and ridge, on the same folds.
+
+    Everything is fitted inside the folds, the tuning of each method included. Beyond 50,000 rows a
+    seeded sample is used.
+
+    Parameters
+    ----------
+    model : SIRRegressor, or a Pipeline that ends in one
+        Its preprocessing is given to PLS and ridge too.
+    X, y, groups
+        As for `SIRRegressor.fit`.
+    cv : int or splitter
+    test : (X, y) or the result of `scan`, optional
+        A test set, in place of cross-validation.
+    """
+    *steps, regressor = [step for _, step in model.steps] if hasattr(model, "steps") else [model]
+    if not isinstance(regressor, SIRRegressor):
+        raise OptionError(f"evaluate needs a SIRRegressor, or a Pipeline that ends in one, not {type(regressor).__name__}.")
+    source = regressor._training_source(X, y, None, None, groups)
+    if not can_predict(source):
+        raise DataError("Evaluation needs one numeric response and no covariate.")
+    automatic = test is not None or not hasattr(cv, "split")
+    rows = source.fitted(_checked_sample) if automatic else source.settle().rows("A splitter")
+    if test is None:
+        pairs = list(splits(rows, options.count("cv", cv, 2, auto=False) if automatic else cv))
+        description = f"{len(pairs)}-fold cross-validation on {rows.weights.sum():,.0f} rows"
+    else:
+        checker = clone(regressor)
+        checker._remember(source.schema)
+        held_out = checker._matching(test if isinstance(test, Source) else as_source(*test)).fitted(_checked_sample)
+        pairs = [(rows._replace(w=rows.weights), held_out._replace(w=held_out.weights))]
+        description = f"Test set of {held_out.n_rows:,} rows, after training on {rows.n_rows:,}"
+
+    def predict(pair: tuple[Chunk, Chunk]) -> Array:
+        train, new = pair
+        for step in steps:
+            fitted = clone(step).fit(train.X, train.y)
+            train, new = train._replace(X=fitted.transform(train.X)), new._replace(X=fitted.transform(new.X))
+        ours = clone(regressor).fit(MemorySource.of(train, source.schema))
+        return np.column_stack([ours._predictor()(new.X), _tuned_pls(train, new.X), _tuned_ridge(train, new.X)])
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FitWarning)
+        # PLS runs out of components on data of low rank, and says so in several ways.
+        warnings.filterwarnings("ignore", module="sklearn.cross_decomposition")
+        predicted = np.concatenate(list(parallel_map(predict, pairs)))
+    observed = concatenate([new._replace(X=new.X[:, :0]) for _, new in pairs])
+    return Evaluation(observed.y, observed.w, dict(zip((OURS, "PLS", "ridge"), predicted.T)), description)
+
+
+def _checked_sample(source: Source) -> Chunk:
+    if not source.n_rows:
+        raise DataError("Too few rows: 0 samples.")
+    rows = source.sample(min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // source.schema.n_features, 5000)))
+    source.refuse_non_finite(rows.X)
+    return rows
+
+
+def _pls_predictions(train: Chunk, X: Array, most: int, scale: bool) -> Array:
+    """Return a column of predictions for each number of components, all from one fit."""
+    pls = PLSRegression(most, scale=False)
+    spread = or_one(train.X.std(axis=0)) if scale else 1
+    pls.fit(train.X / spread, train.y)
+    return train.y.mean() + np.cumsum(np.nan_to_num(pls.transform(X / spread) * pls.y_loadings_[0]), axis=1)
+
+
+def _tuned_pls(train: Chunk, X: Array) -> Array:
+    """Cross-validate the number of components, and whether to scale the columns."""
+    inner = list(splits(thinned(train, _PLS_TUNING_ROWS), 5))
+    most = max(min(_MOST_PLS_COMPONENTS, X.shape[1], *(rows.n_rows - 1 for rows, _ in inner)), 1)
+    errors = [
+        sum(new.w @ (_pls_predictions(rows, new.X, most, scale) - new.y[:, None]) ** 2 for rows, new in inner)
+        for scale in (False, True)
+    ]
+    scale, best = divmod(int(np.argmin(errors)), most)
+    return _pls_predictions(train, X, best + 1, bool(scale))[:, -1]
+
+
+def _tuned_ridge(train: Chunk, X: Array) -> Array:
+    spread = or_one(train.X.std(axis=0))
+    ridge = RidgeCV(train.n_rows * np.geomspace(1e-10, 1e3, 40)).fit(train.X / spread, train.y, train.w)
+    return ridge.predict(X / spread)

@@ -1,0 +1,128 @@
+"""Which predictors matter?"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.bases import combine
+from ..core.coordinates import Scores, coordinate_tests
+from ..core.whitening import whiten
+from ..data.source import Source
+from ..errors import DataError
+from ..estimators import options
+from ..estimators.gaussian import InverseModel
+from ..estimators.summary import Tabular, TextTable, column_names
+from .common import analyse, p_text
+
+# The general law's weights are estimated from a sample of this many rows.
+_SCORE_ROWS = 50_000
+
+Tester = Callable[[list[int], list[list[int]]], tuple[Array, Array]]
+
+
+@dataclass(repr=False)
+class DropTests(Tabular):
+    """For each predictor or set of predictors, the test that y needs none of it given the rest."""
+
+    names: list[str]
+    statistic: Array
+    p_value: Array
+    law: str
+
+    def table(self) -> TextTable:
+        rows = [[name, f"{value:.2f}", p_text(p)] for name, value, p in zip(self.names, self.statistic, self.p_value)]
+        return TextTable(f"Drop tests ({self.law} law)", ["dropped", "statistic", "p-value"], rows)
+
+
+@dataclass(repr=False)
+class BackwardSelection(Tabular):
+    """The predictors that stay, as names and as a mask, and those dropped, in order, with their p-values."""
+
+    kept: list[str]
+    support: Array
+    dropped: dict[str, float]
+
+    def table(self) -> TextTable:
+        rows = [[name, p_text(p)] for name, p in self.dropped.items()]
+        return TextTable(f"Backward selection keeps {', '.join(self.kept) or 'nothing'}", ["dropped", "p-value"], rows)
+
+
+def drop_test(
+    estimator: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    sets: Sequence[Any] | None = None,
+    law: str = "general",
+    sample_weight: Any = None,
+) -> DropTests:
+    """Test whether each predictor, or each set of them, can be dropped (Cook 2004).
+
+    Parameters
+    ----------
+    estimator : unregularised SIR or StudentSIR
+    X, y, sample_weight
+        As for its `fit`.
+    sets : list, optional
+        Columns, or lists of columns, by name or position. The default is each column alone.
+    law : "general" or "constant"
+        "constant" assumes that the covariance of X does not change with y. It gives the p-values of R's `dr`.
+    """
+
+    def test(fresh: Any, source: Source) -> DropTests:
+        tester, names = _tester(fresh, source, law), column_names(fresh)
+        asked = [[entry] if np.isscalar(entry) else list(entry) for entry in (range(len(names)) if sets is None else sets)]
+        if unknown := [c for entry in asked for c in entry if c not in (names if isinstance(c, str) else range(len(names)))]:
+            raise DataError(f"X has no column {unknown[0]!r}.")
+        columns = [[names.index(c) if isinstance(c, str) else int(c) for c in entry] for entry in asked]
+        labels = [", ".join(names[column] for column in entry) for entry in columns]
+        return DropTests(labels, *tester(list(range(len(names))), columns), law)
+
+    return analyse(estimator, X, y, sample_weight, test)
+
+
+def backward_select(
+    estimator: Any, X: Any, y: Any = None, *, level: float = 0.05, law: str = "general", sample_weight: Any = None
+) -> BackwardSelection:
+    """Drop the predictor of largest `drop_test` p-value, again and again, until all are at most `level`."""
+    options.number("level", level, 0, 1)
+
+    def select(fresh: Any, source: Source) -> BackwardSelection:
+        tester, names = _tester(fresh, source, law), column_names(fresh)
+        kept, dropped = list(range(len(names))), {}
+        while kept:
+            p_values = tester(kept, [[k] for k in range(len(kept))])[1]
+            # Among equals the last goes, so that of two copies of a column the first stays.
+            worst = len(kept) - 1 - int(p_values[::-1].argmax())
+            if p_values[worst] <= level:
+                break
+            dropped[names[kept.pop(worst)]] = float(p_values[worst])
+        return BackwardSelection([names[k] for k in kept], np.isin(np.arange(len(names)), kept), dropped)
+
+    return analyse(estimator, X, y, sample_weight, select)
+
+
+def _tester(estimator: Any, source: Source, law: str) -> Tester:
+    """Fit, and return a function that tests sets within any subset of the columns."""
+    options.choice("law", law, ("general", "constant"))
+    if not isinstance(estimator, InverseModel) or estimator._fit_source(source).loglik_ is None or source.schema.has_levels:
+        raise DataError("Drop tests need unregularised SIR or Student SIR, and no covariate. Use bootstrap_loadings.")
+    pencil = estimator._pencil
+    scores = None
+    if law == "general":
+        rows = source.sample(_SCORE_ROWS)
+        weights, z = estimator._as_weighted(rows).weights, rows.X - pencil.mean
+        values = combine(estimator._basis(rows), np.eye(estimator._basis.size))[:, 1:]
+        values -= np.average(values, axis=0, weights=weights)
+        values = whiten((values.T * weights) @ values / weights.sum()).apply(values)
+        scores = Scores(z, values, rows.weights / rows.weights.sum(), weights / rows.weights.clip(1e-300))
+
+    def test(columns: list[int], sets: list[list[int]]) -> tuple[Array, Array]:
+        covariance = pencil.covariance[np.ix_(columns, columns)]
+        own = scores and scores._replace(z=scores.z[:, columns])
+        return coordinate_tests(covariance, pencil.kernel.values[:, columns], pencil.n, pencil.h, sets, estimator._efficiency, own)
+
+    return test

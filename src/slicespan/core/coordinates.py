@@ -1,0 +1,55 @@
+"""Cook's (2004) marginal coordinate test: do some predictors add anything to the others?"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from .arrays import Array
+from .whitening import whiten
+
+
+class Scores(NamedTuple):
+    """What the general law needs of some rows."""
+
+    #: The centred predictors, and the basis of y, centred and whitened.
+    z: Array
+    basis: Array
+    #: Frequencies that sum to one, and the weights that the fit added to them.
+    shares: Array
+    robust_weights: Array
+
+
+def coordinate_tests(
+    covariance: Array, between: Array, n: float, h: int, sets: list[list[int]], efficiency: float, scores: Scores | None
+) -> tuple[Array, Array]:
+    """Return the statistic and p-value for each set of columns.
+
+    Under the null the statistic is a weighted sum of chi-squares. The weights come from the
+    eigenvalues if X given y has a constant covariance, and from `scores` in general.
+    """
+    factor = whiten(covariance).matrix()
+    whitened = between @ factor
+    unexplained = 1 - np.pad(np.linalg.svd(whitened, compute_uv=False) ** 2, (0, h))[:h]
+    if scores is not None:
+        z = scores.z @ factor
+        slopes = (z.T * (scores.shares * scores.robust_weights)) @ scores.basis
+        residuals = (scores.basis - z @ slopes) * (np.sqrt(scores.shares) * scores.robust_weights)[:, None]
+    statistics, p_values = np.zeros(len(sets)), np.ones(len(sets))
+    for k, columns in enumerate(sets):
+        # These axes span what the columns hold beyond the other columns.
+        _, singular, axes = np.linalg.svd(factor[columns] * np.sqrt(covariance.diagonal()[columns])[:, None], full_matrices=False)
+        axes = axes[singular > 1e-9]
+        if not len(axes):
+            continue
+        statistics[k] = n * np.sum((whitened @ axes.T) ** 2)
+        if scores is None:
+            total, squares = len(axes) * unexplained.sum() / efficiency, len(axes) * np.sum(unexplained**2) / efficiency**2
+        else:
+            products = (residuals[:, :, None] * (z @ axes.T)[:, None, :]).reshape(len(z), -1) / efficiency
+            variance = products.T @ products
+            total, squares = np.trace(variance), np.sum(variance**2)
+        # Bentler and Xie (2000): one chi-square with the same mean and about the same variance.
+        df = max(round(total**2 / max(squares, 1e-300)), 1)
+        p_values[k] = chdtrc(df, statistics[k] * df / max(total, 1e-300))
+    return statistics, p_values

@@ -1,0 +1,53 @@
+"""Large-sample standard errors of the directions of inverse regression."""
+
+import numpy as np
+
+from .arrays import Array, row_squares
+from .whitening import whiten
+
+_RUNS = 20
+
+
+def loading_errors(directions: Array, eigenvalues: Array, covariance: Array, n: float, inflation: float = 1.0) -> Array:
+    """Return standard errors for directions of unit variance, by the theory of canonical variates.
+
+    `inflation` multiplies the variance of the part that turns a direction out of the span.
+    """
+    d = len(directions)
+    own = np.clip(eigenvalues[:d], 1e-12, 1 - 1e-12)[:, None]
+    squares = directions**2
+    outside = np.maximum((whiten(covariance).matrix() ** 2).sum(axis=1) - squares.sum(axis=0), 0)
+    gaps = np.maximum((own - own.T) ** 2, 1e-24)
+    # Directions also turn into each other, and their scale is estimated.
+    within = np.where(np.eye(d, dtype=bool), 0.5, (1 - own) * (own + own.T - 2 * own * own.T) / gaps)
+    return np.sqrt((inflation * (1 - own) / own * outside + within @ squares) / n)
+
+
+def sandwich_factor(z: Array, fitted: Array, weights: Array, directions: Array, covariance: Array) -> float:
+    """Return the observed variance of the score for the directions, over the variance that the model implies.
+
+    `z` holds the centred rows in their order, and `fitted` the mean of the indices given each y.
+    Sums over runs of consecutive rows take in serial correlation as well as heavy tails.
+    """
+    whitening = whiten(covariance)
+    (n, d), free = fitted.shape, whitening.rank - len(directions)
+    n_runs = min(_RUNS, n)
+    if free < 1:
+        return 1.0
+    indices = z @ directions.T
+    weighted = indices.T * weights
+    residuals = fitted - indices @ np.linalg.lstsq(weighted @ indices, weighted @ fitted)[0]
+    residuals *= weights[:, None] / np.sqrt(np.maximum(weights @ residuals**2, 1e-300))
+    # A far-out row pulls the fit to itself, and so hides its own residual.
+    leverage = weights * row_squares(z @ whitening.matrix())
+    residuals /= np.sqrt(np.maximum(1 - leverage * whitening.rank / leverage.sum(), 0.05))[:, None]
+    used = n // n_runs * n_runs
+    sums = residuals[:used].reshape(n_runs, -1, d).transpose(0, 2, 1) @ z[:used].reshape(n_runs, -1, z.shape[1])
+    sums = (sums - sums.mean(axis=0)).reshape(n_runs * d, -1)
+    across = np.sum(whitening.apply(sums) ** 2) - np.sum((sums @ directions.T) ** 2)
+    return float(across / (d * free) * n_runs / (n_runs - 1) * n / used)
+
+
+def sandwich_dof(df: int) -> int:
+    """Return the degrees of freedom of a sandwich factor for a statistic that has `df`."""
+    return (_RUNS - 1) * df

@@ -1,0 +1,94 @@
+"""The predictors that a regressor chooses among: a number of directions, refined or not, and their link."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+from ..core.arrays import Array, beside, or_one, to_host
+from ..core.chunk import Chunk
+from ..core.folds import thinned
+from ..core.link import PiecewiseLink, fit_piecewise, fit_spline
+from ..core.refine import refine
+from ..core.whitening import whiten
+from ..core.wide import leading_axes
+from .projection import project
+
+# Refinement solves for this many loadings at most, and spends about this many multiplications on a step.
+_MOST_LOADINGS, _STEP_COST = 640, 3e9
+_MOST_AXES = 160
+_PIECEWISE_SLICES = 20
+
+
+class Candidate(NamedTuple):
+    dimension: int
+    refined: bool
+
+
+def apply_link(link: Any, indices: Array) -> Array:
+    if not hasattr(link, "predict"):
+        return link(indices)
+    return beside(link.predict(to_host(indices)) if indices.shape[0] else np.empty(0), indices)
+
+
+def predict_rows(mean: Array, directions: Array, link: Any, X: Any) -> Array:
+    return apply_link(link, project(mean, directions, X))
+
+
+@dataclass
+class Builder:
+    """Fits candidates. The coordinates for refinement come from X alone, so all folds share them."""
+
+    mean: Array
+    #: A column an axis, in the units of X; None where there are too many to refine.
+    axes: Array | None
+    link: Any
+
+    @classmethod
+    def of(cls, rows: Chunk, regularized: bool, link: Any) -> "Builder":
+        shares = rows.w / rows.w.sum()
+        mean = rows.X[0] + shares @ (rows.X - rows.X[0])
+        if not regularized and len(mean) > _MOST_LOADINGS:
+            return cls(mean, None, link)
+        z = (rows.X - mean) * np.sqrt(shares)[:, None]
+        if not regularized:
+            return cls(mean, whiten(z.T @ z).matrix(), link)
+        # Principal components keep their variances, so that the penalty is ridge on standardised columns.
+        scale = or_one(np.linalg.norm(z, axis=0))
+        variances, axes = leading_axes(z / scale, _MOST_LOADINGS)
+        captured = variances[:_MOST_AXES].sum() > 0.999 * variances.sum()
+        return cls(mean, (axes[: _MOST_AXES if captured else None] / scale).T, link)
+
+    def can_refine(self, dimension: int) -> bool:
+        return self.axes is not None and 0 < dimension * self.axes.shape[1] <= _MOST_LOADINGS
+
+    def build(self, candidate: Candidate, rows: Chunk, leading: Array) -> tuple[Array, Any]:
+        """Return the candidate's directions and link, starting from the reducer's `leading` directions."""
+        directions = leading[: max(candidate.dimension, 1)]
+        if not candidate.dimension:
+            return directions, PiecewiseLink(np.zeros(1), np.average(rows.y, weights=rows.w, keepdims=True))
+        if candidate.refined:
+            assert self.axes is not None
+            some = thinned(rows, max(int(_STEP_COST / (len(directions) * self.axes.shape[1]) ** 2), 1000))
+            Z = project(self.mean, self.axes.T, some.X)
+            start = np.linalg.lstsq(Z.T @ Z, Z.T @ project(self.mean, directions, some.X))[0].T
+            directions = refine(Z, some.y, some.w, start) @ self.axes.T
+            directions /= or_one(project(self.mean, directions, some.X).std(axis=0))[:, None]
+        return directions, self._fit_link()(project(self.mean, directions, rows.X), rows.y, rows.w)
+
+    def _fit_link(self) -> Callable[[Array, Array, Array], Any]:
+        if not isinstance(self.link, str):
+            return self._fit_regressor
+        return (lambda *data: fit_piecewise(*data, _PIECEWISE_SLICES)) if self.link == "piecewise" else fit_spline
+
+    def _fit_regressor(self, indices: Array, y: Array, weights: Array) -> Any:
+        from sklearn.utils.validation import has_fit_parameter
+
+        link = clone(self.link)
+        if has_fit_parameter(link, "sample_weight"):
+            return link.fit(indices, y, sample_weight=weights)
+        # Weights are frequencies, so a link that takes none gets each row that many times, within reason.
+        repeats = np.clip(np.round(weights / weights.min()), 1, 20).astype(int)
+        return link.fit(np.repeat(indices, repeats, axis=0), np.repeat(y, repeats))

@@ -1,0 +1,56 @@
+"""Model-based SIR."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..core.bases import Cells
+from ..core.mixture import component_numbers
+from ..core.quantiles import Distribution
+from ..core.slicing import default_slice_count
+from ..core.threads import parallel_map
+from ..core.whitening import Spectrum, whiten
+from ..core.arrays import or_one
+from ..data.source import MemorySource
+from ..errors import OptionError
+from .base import InverseRegression
+from .regularization import Problem
+
+
+class MSIR(InverseRegression):
+    """Model-based SIR (Scrucca 2011): SIR over the components of a Gaussian mixture in each slice.
+
+    It sees symmetric links, which split a slice into clusters, and keeps SIR's accuracy on monotone
+    ones. The components of a slice share a covariance, and BIC chooses up to four. It needs the data
+    in memory, and takes the options of `SAVE`.
+    """
+
+    def _default_slice_count(self, response: Distribution, n_features: int, exact: bool = True) -> int:
+        return default_slice_count(response, np.clip(response.total / (10 * n_features), 3, 10), exact)
+
+    def _prepare(self, problem: Problem) -> Problem:
+        rows, slices = problem.source.rows("MSIR"), problem.basis
+        if not isinstance(slices, Cells):
+            raise OptionError("MSIR takes at most 3 responses.")
+        moments, numbers = problem.moments(), slices(rows)
+        whitening = whiten(moments.covariance)
+        if not whitening.rank:
+            return problem
+        factor = whitening.matrix()
+        if not problem.is_well_posed(whitening):
+            # Too few rows for mixtures in every column: look for them in the leading components.
+            spectrum = Spectrum(moments.covariance, or_one(np.sqrt(moments.covariance.diagonal())))
+            factor = (spectrum.vectors / np.sqrt(spectrum.values))[:, : max(int(moments.n) // (10 * slices.size), 1)]
+
+        def split(cell: int) -> tuple[np.ndarray, np.ndarray]:
+            members = np.flatnonzero((numbers == cell) & (rows.weights > 0))
+            members = members[np.argsort(rows.y.reshape(rows.n_rows, -1)[members, 0], kind="stable")]
+            return members, component_numbers((rows.X[members] - moments.mean) @ factor, rows.weights[members])
+
+        design, sizes = np.zeros_like(numbers), list[int]()
+        for members, components in parallel_map(split, range(slices.size)):
+            design[members] = sum(sizes) + components
+            sizes.append(int(components.max()) + 1)
+        cells = Cells(np.repeat(slices.positions, sizes), np.repeat(slices.levels, sizes))
+        source = MemorySource([rows._replace(design=design)], problem.source.schema)
+        return replace(problem, source=source, basis=cells, sums=None)

@@ -1,0 +1,175 @@
+"""A fit as a readable table, for terminals and notebooks."""
+
+from dataclasses import dataclass, field
+from html import escape
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from ..core.arrays import Array
+from . import options
+
+#: Each estimator's name on the command line, and in prose.
+METHODS = {
+    "SIR": ("sir", "SIR"),
+    "StudentSIR": ("student", "Student SIR"),
+    "SAVE": ("save", "SAVE"),
+    "SIRAlpha": ("sir-alpha", "SIR-α"),
+    "DirectionalRegression": ("dr", "Directional regression"),
+    "PHD": ("phd", "Principal Hessian directions"),
+    "MSIR": ("msir", "Model-based SIR"),
+    "SparseSIR": ("sparse", "Sparse SIR"),
+    "StreamSIR": ("stream", "Stream SIR"),
+}
+_MOST_COLUMNS, _MOST_DIRECTIONS, _MOST_EIGENVALUES = 50, 4, 10
+_SHOWN_OF_MANY = 20
+
+
+@dataclass
+class TextTable:
+    title: str
+    headings: list[str]
+    rows: list[list[str]]
+
+    def __str__(self) -> str:
+        lines = [[printable(cell) for cell in row] for row in [self.headings, *self.rows]]
+        widths = [max(map(len, column)) for column in zip(*lines)]
+        aligned = ("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in lines)
+        return "\n".join([self.title, *("  " + line for line in aligned)])
+
+    def _repr_html_(self) -> str:
+        def line(tag: str, cells: list[str]) -> str:
+            return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+        body = "".join(line("td", row) for row in self.rows)
+        return f"<table><caption>{escape(self.title)}</caption>{line('th', self.headings)}{body}</table>"
+
+
+def printable(text: str) -> str:
+    """Keep a user's text from moving a terminal's cursor."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+class Tabular:
+    """A result that prints as a table, in notebooks too."""
+
+    def table(self) -> TextTable:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return str(self.table())
+
+    def _repr_html_(self) -> str:
+        return self.table()._repr_html_()
+
+
+@dataclass(repr=False)
+class Summary:
+    """What `summary()` returns. Print it, or leave it as a notebook cell's result."""
+
+    facts: dict[str, str]
+    tables: list[TextTable]
+    notes: list[str] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        width = max(map(len, self.facts))
+        facts = "\n".join(f"{name:<{width}}  {printable(value)}" for name, value in self.facts.items())
+        notes = "\n".join(f"Note: {printable(note)}" for note in self.notes)
+        return "\n\n".join(filter(None, [facts, *map(str, self.tables), notes]))
+
+    def _repr_html_(self) -> str:
+        facts = "".join(f"<b>{escape(name)}</b>: {escape(value)}<br>" for name, value in self.facts.items())
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
+        return f"<p>{facts}</p>" + "".join(table._repr_html_() for table in self.tables) + notes
+
+
+def reducer_of(model: Any) -> Any:
+    """Return the estimator that found a model's directions."""
+    last = model.steps[-1][1] if hasattr(model, "steps") else model
+    return getattr(last, "reducer_", last)
+
+
+def column_names(model: Any) -> list[str]:
+    return [model._schema.name(column) for column in range(model.n_features_in_)]
+
+
+def summarize(model: Any, level: float) -> Summary:
+    reducer = reducer_of(model)
+    facts = {"Method": METHODS[type(reducer).__name__][1], "Rows": f"{reducer.n_samples_:,.0f}", "Predictors": f"{reducer.n_features_in_:,}"}
+    facts |= _stream_facts(reducer) if hasattr(reducer, "history_") else _fit_facts(reducer)
+    if reducer is not model:
+        used = f"{model.link_dimension_} {'refined ' * model.refined_}direction{'s' * (model.link_dimension_ != 1)}"
+        facts["Prediction"] = f"held-out RMSE {model.rmse_:.4g}, R² {model.r2_:.3f}, from {used}"
+    notes = reducer.notes() if hasattr(reducer, "notes") else []
+    if (linearity := getattr(reducer, "linearity_", None)) and linearity.fails:
+        notes.append(
+            f"The linearity condition clearly fails: {reducer._schema.name(linearity.column)} bends along the indices "
+            f"({linearity.share:.0%} of its remaining variance), which can bias the directions. Transforming "
+            "skewed predictors, with log or asinh, often helps."
+        )
+    return Summary(facts, [_loadings(reducer, options.number("level", level, 0.01, 0.9999))], notes)
+
+
+def _spectrum(reducer: Any) -> str:
+    shown = reducer.eigenvalues_[: max(_MOST_EIGENVALUES, reducer.n_components_ + 1)]
+    return "  ".join(f"{value:.4f}" if abs(value) < 1e4 else f"{value:.4g}" for value in shown) + " …" * (len(shown) < len(reducer.eigenvalues_))
+
+
+def _fit_facts(reducer: Any) -> dict[str, str]:
+    facts = {"Slices": str(reducer.n_slices_)} if reducer.n_slices_ else {}
+    if hasattr(reducer, "converged_"):
+        tails = "Gaussian" if np.isinf(reducer.alpha_) else f"α = {reducer.alpha_:.3g}, or {2 * reducer.alpha_:.3g} degrees of freedom"
+        facts["Tails"] = f"{tails}; {'converged' if reducer.converged_ else 'stopped'} after {reducer.n_iter_} iterations"
+    elif hasattr(reducer, "alpha_"):
+        facts["α"] = f"{reducer.alpha_:g}"
+    if reducer.regularization_:
+        penalty = ", ".join(f"{value:.3g}" for value in np.ravel(reducer.penalty_))
+        units = " on standardised columns" * (reducer.regularization == "auto")
+        facts["Regularisation"] = f"{reducer.regularization_}{units}, penalty {penalty}"
+    if getattr(reducer, "loglik_", None) is not None:
+        facts["Log-likelihood"] = f"{reducer.loglik_:,.1f} (BIC {reducer.bic_:,.1f})"
+    tested = reducer._has_likelihood and not reducer.regularization_
+    how = "as asked" if not options.is_auto(reducer.n_components) else f"chosen by {'likelihood-ratio tests' if tested else 'cross-validation'}"
+    return facts | {"Eigenvalues": _spectrum(reducer), "Dimension": f"{reducer.dimension_}, {how}"}
+
+
+def _stream_facts(stream: Any) -> dict[str, str]:
+    verdicts = stream.history_["verdict"]
+    counts = ", ".join(f"{verdicts.count(word):,} {word}" for word in dict.fromkeys(verdicts))
+    waiting = f"; {stream.n_waiting_} rows wait for more" * bool(stream.n_waiting_)
+    return {
+        "Blocks": f"{stream.n_blocks_:,} ({counts}){waiting}",
+        "Estimate": f"{stream.combine}, from {np.count_nonzero(stream.block_weights_):,} blocks",
+        "Eigenvalues": _spectrum(stream),
+        "Dimension": str(stream.n_components_),
+    }
+
+
+def standardised_loadings(reducer: Any) -> Array:
+    """Return how much each index moves for a standard deviation of each column."""
+    return reducer.components_ * reducer.scale_
+
+
+def half_widths(reducer: Any, level: float) -> Array | None:
+    errors = getattr(reducer, "standard_errors_", None)
+    return None if errors is None or not getattr(reducer, "dimension_", 1) else ndtri((1 + level) / 2) * errors
+
+
+def _loadings(reducer: Any, level: float) -> TextTable:
+    d, names = min(reducer.n_components_, _MOST_DIRECTIONS), column_names(reducer)
+    standardised, margins = standardised_loadings(reducer)[:d], half_widths(reducer, level)
+    title = "Loadings: raw, and standardised (per standard deviation)"
+    title += f" with {100 * level:g}% intervals" * (margins is not None)
+    columns = np.arange(len(names))
+    if len(names) > _MOST_COLUMNS:
+        columns = np.sort(np.argsort(-np.abs(standardised).max(axis=0), kind="stable")[:_SHOWN_OF_MANY])
+        title += f"; the {_SHOWN_OF_MANY} largest of {len(names):,}"
+    title += f"; the first {d} of {reducer.n_components_} directions" * (d < reducer.n_components_)
+
+    def cells(k: int, column: int) -> list[str]:
+        margin = "" if margins is None else f" ± {margins[k, column] * reducer.scale_[column]:.3f}"
+        return [f"{reducer.components_[k, column] + 0.0:.4g}", f"{standardised[k, column] + 0.0:.3f}{margin}"]
+
+    headings = ["column", *(heading for k in range(1, d + 1) for heading in (f"raw {k}", f"standardised {k}"))]
+    return TextTable(title, headings, [[names[j], *(cell for k in range(d) for cell in cells(k, j))] for j in columns])
