@@ -1,10 +1,7 @@
 """Sliced inverse regression: the few directions of X that carry what it says about y."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from ._public import *  # noqa: F403
+from typing import Any
 
 __version__ = "0.1.0"
 

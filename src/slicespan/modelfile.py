@@ -14,6 +14,7 @@ from . import __version__
 from .atomic import atomic_write
 from .core.arrays import Array
 from .errors import ModelFileError
+from .estimators.summary import final_step, steps_of
 
 FORMAT, VERSION = "slicespan-model", 1
 _MAX_HEADER_BYTES = 2**28
@@ -24,7 +25,7 @@ _CLASSES = {
     "core.intervals": ["Calibration"],
     "core.kernels": ["Kernel"],
     "core.linearity": ["Linearity"],
-    "core.link": ["PiecewiseLink", "SplineLink"],
+    "core.link": ["BlendedLink", "PiecewiseLink", "SplineLink"],
     "core.novelty": ["Envelope"],
     "core.prototypes": ["Prototypes"],
     "core.regimes": ["Pool", "Regimes"],
@@ -54,7 +55,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     Nothing with an entry for each training row is written, such as `StudentSIR.weights_`. A part that
     would need pickle, such as a callable basis or another library's link, is refused by name.
     """
-    last = model.steps[-1][1] if hasattr(model, "steps") else model
+    last = final_step(model)
     if type(last).__name__ in _MODULES and not hasattr(last, "_schema"):
         raise ModelFileError(f"This {type(last).__name__} has not been fitted, so there is nothing to save.")
     arrays: dict[str, Any] = {}
@@ -98,7 +99,7 @@ def _read(archive: zipfile.ZipFile, file_size: int, path: Any) -> Any:
             f"up to {VERSION}). Upgrade slicespan."
         )
     model = _decode(header["model"], arrays)
-    for step in [step for _, step in model.steps] if hasattr(model, "steps") else [model]:
+    for step in steps_of(model):
         step._check_loaded()
     return model
 

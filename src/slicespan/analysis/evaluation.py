@@ -18,7 +18,7 @@ from ..data.source import MemorySource, Source
 from ..errors import DataError, FitWarning, OptionError
 from ..estimators import options
 from ..estimators.regressor import SIRRegressor, can_predict
-from ..estimators.summary import Tabular, TextTable
+from ..estimators.summary import Tabular, TextTable, steps_of
 
 OURS = "slicespan"
 _SAMPLE_ROWS, _SAMPLE_CELLS = 50_000, 2**23
@@ -73,7 +73,7 @@ def evaluate(model: Any, X: Any, y: Any = None, *, cv: Any = 5, test: Any = None
     test : (X, y) or the result of `scan`, optional
         A test set, in place of cross-validation.
     """
-    *steps, regressor = [step for _, step in model.steps] if hasattr(model, "steps") else [model]
+    *steps, regressor = steps_of(model)
     if not isinstance(regressor, SIRRegressor):
         raise OptionError(f"evaluate needs a SIRRegressor, or a Pipeline that ends in one, not {type(regressor).__name__}.")
     source = regressor._training_source(X, y, None, None, groups)

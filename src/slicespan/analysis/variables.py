@@ -68,8 +68,9 @@ def drop_test(
         As for its `fit`.
     sets : list, optional
         Columns, or lists of columns, by name or position. The default is each column alone.
-    law : "general" or "constant"
-        "constant" assumes that the covariance of X does not change with y. It gives the p-values of R's `dr`.
+    law : "general", "constant" or "dr"
+        "constant" assumes that the covariance of X does not change with y. "dr" is that law as R's `dr`
+        computes it. The two agree up to p + 1 slices; beyond, `dr` leaves terms out and rejects too often.
     """
 
     def test(fresh: Any, source: Source) -> DropTests:
@@ -107,7 +108,7 @@ def backward_select(
 
 def _tester(estimator: Any, source: Source, law: str) -> Tester:
     """Fit, and return a function that tests sets within any subset of the columns."""
-    options.choice("law", law, ("general", "constant"))
+    options.choice("law", law, ("general", "constant", "dr"))
     if not isinstance(estimator, InverseModel) or estimator._fit_source(source).loglik_ is None or source.schema.has_levels:
         raise DataError("Drop tests need unregularised SIR or Student SIR, and no covariate. Use bootstrap_loadings.")
     pencil = estimator._pencil
@@ -122,7 +123,8 @@ def _tester(estimator: Any, source: Source, law: str) -> Tester:
 
     def test(columns: list[int], sets: list[list[int]]) -> tuple[Array, Array]:
         covariance = pencil.covariance[np.ix_(columns, columns)]
+        h = min(pencil.h, len(columns)) if law == "dr" else pencil.h
         own = scores and scores._replace(z=scores.z[:, columns])
-        return coordinate_tests(covariance, pencil.kernel.values[:, columns], pencil.n, pencil.h, sets, estimator._efficiency, own)
+        return coordinate_tests(covariance, pencil.kernel.values[:, columns], pencil.n, h, sets, estimator._efficiency, estimator.n_components_, own)
 
     return test

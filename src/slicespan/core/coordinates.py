@@ -21,7 +21,7 @@ class Scores(NamedTuple):
 
 
 def coordinate_tests(
-    covariance: Array, between: Array, n: float, h: int, sets: list[list[int]], efficiency: float, scores: Scores | None
+    covariance: Array, between: Array, n: float, h: int, sets: list[list[int]], efficiency: float, fitted: int, scores: Scores | None
 ) -> tuple[Array, Array]:
     """Return the statistic and p-value for each set of columns.
 
@@ -31,10 +31,14 @@ def coordinate_tests(
     factor = whiten(covariance).matrix()
     whitened = between @ factor
     unexplained = 1 - np.pad(np.linalg.svd(whitened, compute_uv=False) ** 2, (0, h))[:h]
+    # Student weights have adapted to the `fitted` directions, and add to the variance along those alone.
+    unexplained *= np.where(np.arange(h) < fitted, 1 / efficiency, efficiency)
     if scores is not None:
         z = scores.z @ factor
         slopes = (z.T * (scores.shares * scores.robust_weights)) @ scores.basis
         residuals = (scores.basis - z @ slopes) * (np.sqrt(scores.shares) * scores.robust_weights)[:, None]
+        residuals = residuals @ np.linalg.svd(slopes.T @ slopes)[0]
+        residuals[:, :fitted] /= efficiency
     statistics, p_values = np.zeros(len(sets)), np.ones(len(sets))
     for k, columns in enumerate(sets):
         # These axes span what the columns hold beyond the other columns.
@@ -44,12 +48,12 @@ def coordinate_tests(
             continue
         statistics[k] = n * np.sum((whitened @ axes.T) ** 2)
         if scores is None:
-            total, squares = len(axes) * unexplained.sum() / efficiency, len(axes) * np.sum(unexplained**2) / efficiency**2
+            total, squares = len(axes) * unexplained.sum(), len(axes) * np.sum(unexplained**2)
         else:
-            products = (residuals[:, :, None] * (z @ axes.T)[:, None, :]).reshape(len(z), -1) / efficiency
+            products = (residuals[:, :, None] * (z @ axes.T)[:, None, :]).reshape(len(z), -1)
             variance = products.T @ products
             total, squares = np.trace(variance), np.sum(variance**2)
-        # Bentler and Xie (2000): one chi-square with the same mean and about the same variance.
-        df = max(round(total**2 / max(squares, 1e-300)), 1)
+        # Bentler and Xie (2000): one chi-square with the same mean and variance.
+        df = max(total**2 / max(squares, 1e-300), 1e-9)
         p_values[k] = chdtrc(df, statistics[k] * df / max(total, 1e-300))
     return statistics, p_values

@@ -36,11 +36,12 @@ class Calibration:
         possible = levels <= 1
         return cls(centres, usual, _TAILS[possible], weighted_quantile(scores, levels[possible] - 1e-12, weights))
 
-    def half_widths(self, predicted: Array, level: float) -> Array:
+    def bounds(self, predicted: Array, level: float) -> Array:
         position = np.searchsorted(self.tails, 1 - level + 1e-9) - 1
         if position < 0:
             raise DataError(
                 f"The model had too few rows to calibrate a {100 * level:g}% interval: the highest level is "
                 f"{100 * (1 - self.tails[0]):g}%."
             )
-        return self.scores[position] * np.interp(predicted, self.predictions, self.usual_errors)
+        half_widths = self.scores[position] * np.interp(predicted, self.predictions, self.usual_errors)
+        return np.column_stack([predicted - half_widths, predicted + half_widths])

@@ -1,6 +1,8 @@
 """Links g in y ≈ g(indices). Their cost is linear in the rows, and they hold no row."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 
 import numpy as np
 
@@ -40,6 +42,23 @@ class SplineLink:
         pulls = 3 * np.sqrt(_squared_distances(u, self.knots)) * self.bends
         slopes = self.linear[1:] + u * pulls.sum(axis=1, keepdims=True) - pulls @ self.knots
         return slopes / self.scale / (np.cosh(u / _SOFT_LIMIT) if self.compress else 1)
+
+
+def straight_link(intercept: float, slope: float) -> SplineLink:
+    return SplineLink(np.zeros(1), np.ones(1), False, np.empty((0, 1)), np.array([intercept, slope]), np.empty(0))
+
+
+@dataclass
+class BlendedLink:
+    """A weighted mean of links, each on its own run of the indices."""
+
+    links: list[SplineLink]
+    weights: Array
+
+    def __call__(self, indices: Array) -> Array:
+        ends = np.cumsum([len(link.centre) for link in self.links]).tolist()
+        parts = zip(self.links, self.weights.tolist(), ends)
+        return reduce(add, (weight * link(indices[:, end - len(link.centre) : end]) for link, weight, end in parts))
 
 
 def _squared_distances(u: Array, knots: Array) -> Array:

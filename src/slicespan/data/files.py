@@ -112,8 +112,8 @@ class FileSource(Source):
 
     distributed = False
     device: str | None = None
-    #: The audit of the latest `map_rows`.
-    row_audit: Audit | None = None
+    #: What the latest reading has found so far.
+    running_audit: Audit | None = None
     _settled: Source | None = None
 
     def __init__(
@@ -146,7 +146,7 @@ class FileSource(Source):
 
     def screened(self, carried: Sequence[str] = ()) -> Iterator[Screened]:
         """Yield every batch. `audit` is set, and placeholders are refused, when the last has gone."""
-        audit = Audit()
+        audit = self.running_audit = Audit()
         for number, table in enumerate(self.tables):
             for batch in screen(table, self.selection, self.missing, audit, number * ROWS_PER_PART, table.resolve(carried)):
                 if self._progress and self.selection.predictors:
@@ -238,7 +238,7 @@ class FileSource(Source):
         unlabelled = copy(self)
         unlabelled.selection = replace(self.selection, targets=[], extras={})
         yield from parallel_map(compute, unlabelled.screened(carried))
-        self.row_audit = unlabelled.audit
+        self.running_audit = unlabelled.audit
 
     def apply(self, function: Callable[[Any], Array]) -> Array:
         parts = [result for result, _ in self.map_rows(function)]

@@ -25,8 +25,12 @@ class Selection:
         return Schema(len(self.predictors), self.predictors, len(self.targets), labels, "level" in self.extras)
 
 
+class ExactNames(list[str]):
+    """A model's predictors: each must be there, none is a pattern, and they keep their order and spelling."""
+
+
 def as_list(names: str | Sequence[str] | None) -> list[str]:
-    return [] if names is None else [names] if isinstance(names, str) else list(names)
+    return [] if names is None else [names] if isinstance(names, str) else names if isinstance(names, list) else list(names)
 
 
 def select(
@@ -44,6 +48,10 @@ def select(
     if unusable := [name for name in targets if table.kinds[name] in ("date", "not numbers")]:
         raise DataError(f"The target {unusable[0]!r} holds {table.kinds[unusable[0]]}s, not numbers or labels.")
     labelled |= {name for role, name in extras.items() if role != "w"}
+    if isinstance(columns, ExactNames):
+        used = {*table.resolve(columns), *taken}
+        unused = {name: kind for name, kind in table.kinds.items() if kind != NUMBER and name not in used}
+        return Selection(list(columns), targets, extras, labelled, unused)
     named, matched = _matching(table, columns)
     left_out = {*taken, *(name for found in _matching(table, exclude) for name in found)}
     asked = [name for name in (dict.fromkeys([*matched]) if columns else table.kinds) if name not in left_out]

@@ -6,12 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
 
 from ..core.arrays import Array, beside, or_one, to_host
 from ..core.chunk import Chunk
-from ..core.folds import thinned
-from ..core.link import PiecewiseLink, fit_piecewise, fit_spline
+from ..core.folds import clearly_lower, thinned
+from ..core.link import BlendedLink, fit_piecewise, fit_spline, straight_link
 from ..core.refine import refine
+from ..core.ridge import fit_ridge
+from ..core.threads import parallel_map
 from ..core.whitening import whiten
 from ..core.wide import leading_axes
 from .projection import project
@@ -24,7 +27,44 @@ _PIECEWISE_SLICES = 20
 
 class Candidate(NamedTuple):
     dimension: int
-    refined: bool
+    refined: bool = False
+    #: A straight link on one refined direction, which is ridge regression.
+    straight: bool = False
+
+    def __str__(self) -> str:
+        if self.straight or not self.dimension:
+            return "a straight line" if self.straight else "the mean"
+        return f"{self.dimension} {'refined ' * self.refined}direction{'s' * (self.dimension > 1)}"
+
+
+MEAN, STRAIGHT = Candidate(0), Candidate(1, True, True)
+
+
+def choose(predictions: dict[Candidate, Array], rows: Chunk, may_blend: bool) -> dict[Candidate, float]:
+    """Return the weight of each candidate in the final predictor, from its held-out predictions of `rows`.
+
+    Few rows cannot tell close candidates apart, and their mean then predicts better than the luckiest.
+    """
+    losses = {candidate: (predicted - rows.y) ** 2 for candidate, predicted in predictions.items()}
+    errors = {candidate: max(rows.w @ loss, 1e-300) for candidate, loss in losses.items()}
+    single = None
+    for d in sorted({candidate.dimension for candidate in losses}):
+        best = min((candidate for candidate in losses if candidate.dimension == d), key=errors.__getitem__)
+        # One far-out row can make any gain look uncertain, so a large gain counts by itself.
+        if not single or clearly_lower(losses[best], losses[single], rows.w, 1.0) or errors[best] < 0.7 * errors[single]:
+            single = best
+    assert single is not None
+    if not may_blend or single == MEAN:
+        return {single: 1.0}
+    shares = {
+        candidate: (errors[single] / error) ** 2
+        for candidate, error in errors.items()
+        if candidate != MEAN and error < 3 * errors[single] and not clearly_lower(losses[single], losses[candidate], rows.w, 3.0)
+    }
+    blend = {candidate: share / sum(shares.values()) for candidate, share in shares.items()}
+    error = rows.w @ (sum(share * predictions[candidate] for candidate, share in blend.items()) - rows.y) ** 2
+    # The single candidate's error is flattered by its selection, the more so the fewer the rows.
+    return blend if error < errors[single] * (0.98 + 1 / np.sqrt(rows.n_rows)) else {single: 1.0}
 
 
 def apply_link(link: Any, indices: Array) -> Array:
@@ -68,7 +108,11 @@ class Builder:
         """Return the candidate's directions and link, starting from the reducer's `leading` directions."""
         directions = leading[: max(candidate.dimension, 1)]
         if not candidate.dimension:
-            return directions, PiecewiseLink(np.zeros(1), np.average(rows.y, weights=rows.w, keepdims=True))
+            return directions, straight_link(np.average(rows.y, weights=rows.w), 0)
+        if candidate.straight:
+            assert self.axes is not None
+            fit = fit_ridge(np.ones((rows.n_rows, 1)), project(self.mean, self.axes.T, rows.X), rows.y, rows.w)
+            return (self.axes @ fit.penalised)[None], straight_link(fit.free[0], 1)
         if candidate.refined:
             assert self.axes is not None
             some = thinned(rows, max(int(_STEP_COST / (len(directions) * self.axes.shape[1]) ** 2), 1000))
@@ -78,14 +122,16 @@ class Builder:
             directions /= or_one(project(self.mean, directions, some.X).std(axis=0))[:, None]
         return directions, self._fit_link()(project(self.mean, directions, rows.X), rows.y, rows.w)
 
+    def build_blend(self, shares: dict[Candidate, float], rows: Chunk, leading: Array) -> tuple[Array, Any]:
+        directions, links = zip(*parallel_map(lambda candidate: self.build(candidate, rows, leading), list(shares)))
+        return np.vstack(directions), links[0] if len(links) == 1 else BlendedLink(list(links), np.array([*shares.values()]))
+
     def _fit_link(self) -> Callable[[Array, Array, Array], Any]:
         if not isinstance(self.link, str):
             return self._fit_regressor
         return (lambda *data: fit_piecewise(*data, _PIECEWISE_SLICES)) if self.link == "piecewise" else fit_spline
 
     def _fit_regressor(self, indices: Array, y: Array, weights: Array) -> Any:
-        from sklearn.utils.validation import has_fit_parameter
-
         link = clone(self.link)
         if has_fit_parameter(link, "sample_weight"):
             return link.fit(indices, y, sample_weight=weights)

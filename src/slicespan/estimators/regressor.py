@@ -6,11 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin, clone
+from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.arrays import Array, beside, to_host
 from ..core.chunk import Chunk, concatenate
-from ..core.folds import clearly_lower, distinct_rows, splits, thinned
+from ..core.folds import distinct_rows, splits, thinned
 from ..core.intervals import Calibration
 from ..core.novelty import Envelope
 from ..core.threads import one_blas_thread, parallel_map
@@ -18,7 +19,7 @@ from ..data.source import Source
 from ..errors import DataError, FitWarning, OptionError
 from . import options
 from .base import MOST_VALIDATED, InverseRegression
-from .candidates import Builder, Candidate, predict_rows
+from .candidates import MEAN, STRAIGHT, Builder, Candidate, choose, predict_rows
 from .projection import Projection
 from .regularization import Jitter
 from .sir import SIR
@@ -52,13 +53,13 @@ class SIRRegressor(RegressorMixin, Projection):
     directions_ : array of shape (k, p)
         The directions that the link uses.
     link_ : callable or regressor
-    link_dimension_ : int
-        k, or 0 where nothing beat predicting the mean.
-    refined_ : bool
     held_out_ : dict of lists
-        The held-out RMSE of each candidate that was tried.
+        Each candidate that was tried, its held-out RMSE, and its weight in the prediction. Where the
+        rows cannot tell candidates apart, the automatic link averages them.
+    link_dimension_, refined_ : int, bool
+        Those of the candidate of most weight. The dimension is 0 where nothing beat the mean.
     rmse_, r2_ : float
-        Held out, for the chosen candidate. The choice was made on the same rows, so use `evaluate` for
+        Held out, for the chosen predictor. The choice was made on the same rows, so use `evaluate` for
         figures to report.
     """
 
@@ -75,8 +76,6 @@ class SIRRegressor(RegressorMixin, Projection):
         if not isinstance(self.reducer, InverseRegression | None):
             raise OptionError(f"reducer must be SIR or one of its family, not {type(self.reducer).__name__}.")
         if getattr(y, "ndim", 1) == 2 and y.shape[1] == 1:
-            from sklearn.exceptions import DataConversionWarning
-
             warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, stacklevel=2)
         source = self._training_source(X, y, sample_weight, None, groups)
         if not can_predict(source):
@@ -101,20 +100,25 @@ class SIRRegressor(RegressorMixin, Projection):
         pairs = [(jitter(train), jitter(test)) for train, test in pairs]
         held_out = concatenate([test._replace(X=test.X[:, :0]) for _, test in pairs])
         predictions = self._cross_validate(reducer, builder, pairs, starts, held_out)
-        losses = {candidate: (predicted - held_out.y) ** 2 for candidate, predicted in predictions.items()}
-        chosen = _choose(losses, held_out.w, must_use_one=not options.is_auto(reducer.n_components) or self.refine is True)
-        self.directions_, self.link_ = builder.build(chosen, rows, reducer._leading)
-        self._centre, self.link_dimension_, self.refined_ = builder.mean, *chosen
-        errors = {candidate: float(np.average(loss, weights=held_out.w)) for candidate, loss in losses.items()}
+        free = options.is_auto(reducer.n_components) and self.refine is not True
+        allowed = {candidate: found for candidate, found in predictions.items() if free or candidate != MEAN}
+        shares = choose(allowed, held_out, may_blend=self.link == "auto")
+        self._centre, (self.directions_, self.link_) = builder.mean, builder.build_blend(shares, rows, reducer._leading)
+        predicted = sum(share * predictions[candidate] for candidate, share in shares.items())
+
+        def rmse(values: Any) -> float:
+            return float(np.sqrt(np.average((values - held_out.y) ** 2, weights=held_out.w)))
+
         self.held_out_ = {
-            "dimension": [candidate.dimension for candidate in errors],
-            "refined": [candidate.refined for candidate in errors],
-            "rmse": np.sqrt(list(errors.values())).tolist(),
+            "candidate": [str(candidate) for candidate in predictions],
+            "rmse": [rmse(values) for values in predictions.values()],
+            "weight": [float(shares.get(candidate, 0)) for candidate in predictions],
         }
-        self.rmse_, self.r2_ = errors[chosen] ** 0.5, 1 - errors[chosen] / max(errors[Candidate(0, False)], 1e-300)
-        self._calibration = Calibration.of(predictions[chosen], held_out.y, held_out.w)
+        self.link_dimension_, self.refined_, _ = max(shares, key=shares.__getitem__)
+        self.rmse_ = rmse(predicted)
+        self.r2_ = 1 - (self.rmse_ / max(rmse(predictions[MEAN]), 1e-150)) ** 2
+        self._calibration = Calibration.of(np.asarray(predicted), held_out.y, held_out.w)
         self._envelope = Envelope.of(thinned(rows, 8000))
-        self._index_range = np.quantile(self._link_indices(rows.X), [0.001, 0.999], axis=0)
         self.reducer_ = reducer
         for name in ("components_", "eigenvalues_", "mean_", "scale_", "n_components_", "dimension_", "n_samples_"):
             setattr(self, name, getattr(reducer, name))
@@ -133,13 +137,13 @@ class SIRRegressor(RegressorMixin, Projection):
         if options.is_auto(reducer.n_components):
             dimensions = list(range(1, min(len(reducer._leading), 1 if self.link == "piecewise" else MOST_VALIDATED) + 1))
         predictions: dict[Candidate, Array] = {}
-        best = np.inf
         for first in range(0, len(dimensions), 2):
-            candidates = [Candidate(0, False)] * (not first)
+            candidates = [] if first else [MEAN]
+            if not first and all(map(options.is_auto, (reducer.n_components, self.link, self.refine))) and builder.can_refine(1):
+                candidates.append(STRAIGHT)
             for d in dimensions[first : first + 2]:
-                may_refine = self.refine is True or (self.refine == "auto" and self.link != "piecewise")
-                refinements = [True] * (may_refine and builder.can_refine(d))
-                candidates += [Candidate(d, refined) for refined in [False] * (self.refine is not True or not refinements) + refinements]
+                refinements = [False, True] if self.refine == "auto" and self.link != "piecewise" else [self.refine is True]
+                candidates += [Candidate(d, refined) for refined in (refinements if builder.can_refine(d) else [False])]
             found = iter(parallel_map(predict, [(candidate, k) for candidate in candidates for k in range(len(pairs))]))
             predictions |= {candidate: np.concatenate([next(found) for _ in pairs]) for candidate in candidates}
             errors = {candidate: held_out.w @ (predicted - held_out.y) ** 2 for candidate, predicted in predictions.items()}
@@ -147,9 +151,6 @@ class SIRRegressor(RegressorMixin, Projection):
             if best < candidates[-1].dimension and reducer.n_components_ <= candidates[-1].dimension:
                 break
         return predictions
-
-    def _link_indices(self, X: Array) -> Array:
-        return (X - self._centre) @ self.directions_.T
 
     def _predictor(self) -> Any:
         check_is_fitted(self)
@@ -172,6 +173,10 @@ class SIRRegressor(RegressorMixin, Projection):
         check_is_fitted(self)
         return self._per_row(X, partial(_outside, self._envelope)) > 0
 
+    def _table_of_predictions(self, level: float) -> Any:
+        """Return a function that gives rows their prediction, bounds and flag, in one pass."""
+        return partial(_described, self._predictor(), self._calibration, self._envelope, _checked_level(level))
+
     def _check_loaded(self) -> None:
         super()._check_loaded()
         self.reducer_._check_loaded()
@@ -186,28 +191,19 @@ def can_predict(source: Source) -> bool:
     return schema.n_responses == 1 and not schema.labels and not schema.has_levels
 
 
-def _choose(losses: dict[Candidate, Array], weights: Array, must_use_one: bool) -> Candidate:
-    """Return the best candidate of the fewest directions that more do not improve on by a standard error."""
-    chosen = None
-    for d in sorted({candidate.dimension for candidate in losses})[must_use_one:]:
-        best = min((candidate for candidate in losses if candidate.dimension == d), key=lambda own: weights @ losses[own])
-        # One far-out row can make any gain look uncertain, so a large gain counts by itself.
-        if chosen is None or clearly_lower(losses[best], losses[chosen], weights, 1.0) or weights @ losses[best] < 0.7 * (weights @ losses[chosen]):
-            chosen = best
-    assert chosen is not None
-    return chosen
-
-
 def _checked_level(level: float) -> float:
     return options.number("level", level, 0.01, 0.9999)
 
 
 def _bounds(predictor: Any, calibration: Calibration, level: float, X: Any) -> Array:
-    predicted = to_host(predictor(X))
-    half_widths = calibration.half_widths(predicted, level)
-    return beside(np.column_stack([predicted - half_widths, predicted + half_widths]), X)
+    return beside(calibration.bounds(to_host(predictor(X)), level), X)
 
 
 def _outside(envelope: Envelope, X: Any) -> Array:
     """Return how far past the limit each row is, so that NaN and infinity in X show."""
     return beside(envelope.distances(to_host(X)) - envelope.limit, X)
+
+
+def _described(predictor: Any, calibration: Calibration, envelope: Envelope, level: float, X: Array) -> Array:
+    predicted = predictor(X)
+    return np.column_stack([predicted, calibration.bounds(predicted, level), envelope.outside(X)])

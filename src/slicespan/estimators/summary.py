@@ -73,7 +73,7 @@ class Summary:
     notes: list[str] = field(default_factory=list)
 
     def __repr__(self) -> str:
-        width = max(map(len, self.facts))
+        width = max(map(len, self.facts), default=0)
         facts = "\n".join(f"{name:<{width}}  {printable(value)}" for name, value in self.facts.items())
         notes = "\n".join(f"Note: {printable(note)}" for note in self.notes)
         return "\n\n".join(filter(None, [facts, *map(str, self.tables), notes]))
@@ -84,10 +84,18 @@ class Summary:
         return f"<p>{facts}</p>" + "".join(table._repr_html_() for table in self.tables) + notes
 
 
+def steps_of(model: Any) -> list[Any]:
+    """Return a pipeline's estimators, or a lone estimator as a list of one."""
+    return [step for _, step in model.steps] if hasattr(model, "steps") else [model]
+
+
+def final_step(model: Any) -> Any:
+    return steps_of(model)[-1]
+
+
 def reducer_of(model: Any) -> Any:
     """Return the estimator that found a model's directions."""
-    last = model.steps[-1][1] if hasattr(model, "steps") else model
-    return getattr(last, "reducer_", last)
+    return getattr(final_step(model), "reducer_", final_step(model))
 
 
 def column_names(model: Any) -> list[str]:
@@ -99,7 +107,8 @@ def summarize(model: Any, level: float) -> Summary:
     facts = {"Method": METHODS[type(reducer).__name__][1], "Rows": f"{reducer.n_samples_:,.0f}", "Predictors": f"{reducer.n_features_in_:,}"}
     facts |= _stream_facts(reducer) if hasattr(reducer, "history_") else _fit_facts(reducer)
     if reducer is not model:
-        used = f"{model.link_dimension_} {'refined ' * model.refined_}direction{'s' * (model.link_dimension_ != 1)}"
+        weighted = [name for name, weight in zip(model.held_out_["candidate"], model.held_out_["weight"]) if weight]
+        used = weighted[0] if len(weighted) == 1 else f"an average of {len(weighted)} links"
         facts["Prediction"] = f"held-out RMSE {model.rmse_:.4g}, R² {model.r2_:.3f}, from {used}"
     notes = reducer.notes() if hasattr(reducer, "notes") else []
     if (linearity := getattr(reducer, "linearity_", None)) and linearity.fails:

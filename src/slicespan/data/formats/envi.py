@@ -94,6 +94,9 @@ class Cube(GriddedTable):
         titles = self.header.get("band names", [])
         return super().find(name) or (list(self._bands)[titles.index(name)] if name in titles[: self.shape[2]] else None)
 
+    def files(self) -> list[Path]:
+        return [self.header_path, self.data_path, *(self._beside.files() if self._beside else [])]
+
     def join(self, other: "Cube", names: Sequence[str]) -> None:
         """Add bands of another cube of the same scene as further columns."""
         if other.shape[:2] != self.shape[:2]:

@@ -44,6 +44,14 @@ class Table(ABC):
         """Return pieces that workers can read independently."""
         return [self]
 
+    def files(self) -> list[Path]:
+        """Return every file that reading this table opens."""
+        return [self.path]
+
+    @property
+    def can_reopen(self) -> bool:
+        return True
+
     @property
     def label(self) -> str:
         return "standard input" if self.path == STDIN else str(self.path)

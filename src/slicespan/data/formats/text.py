@@ -47,10 +47,10 @@ class TextTable(Table):
             # A named column that starts empty may have values further down.
             self.kinds |= {name: NUMBER for name, kind in self.kinds.items() if kind == "empty" and "unnamed_" not in name}
         # A pipe cannot be opened again, so it goes on from where the head ended.
-        self._unread: Iterator[str] | None = None if self._can_reopen else chain([head], texts)
+        self._unread: Iterator[str] | None = None if self.can_reopen else chain([head], texts)
 
     @property
-    def _can_reopen(self) -> bool:
+    def can_reopen(self) -> bool:
         return self._content is not None or (self.path != STDIN and self.path.is_file())
 
     def _open(self) -> IO[bytes]:
@@ -76,7 +76,7 @@ class TextTable(Table):
 
     def _blocks(self) -> Iterator[str]:
         """Yield the text below the header in whole rows, without a footer."""
-        if self._can_reopen:
+        if self.can_reopen:
             texts = self._texts()
         elif self._unread is None:
             raise DataError(f"{self.label} can be read only once.")

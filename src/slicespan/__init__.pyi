@@ -1,0 +1,33 @@
+from . import datasets as datasets
+from . import plot as plot
+from .analysis.choice import choose_method as choose_method
+from .analysis.dimension import select_dimension as select_dimension
+from .analysis.evaluation import evaluate as evaluate
+from .analysis.resampling import bootstrap_grid as bootstrap_grid
+from .analysis.resampling import bootstrap_loadings as bootstrap_loadings
+from .analysis.resampling import subset_stability as subset_stability
+from .analysis.variables import backward_select as backward_select
+from .analysis.variables import drop_test as drop_test
+from .core.subspaces import proximity as proximity
+from .data.files import scan as scan
+from .errors import DataError as DataError
+from .errors import FitWarning as FitWarning
+from .errors import ModelFileError as ModelFileError
+from .errors import OptionError as OptionError
+from .errors import SlicespanError as SlicespanError
+from .estimators.family import PHD as PHD
+from .estimators.family import SAVE as SAVE
+from .estimators.family import DirectionalRegression as DirectionalRegression
+from .estimators.family import SIRAlpha as SIRAlpha
+from .estimators.mixture import MSIR as MSIR
+from .estimators.preprocessing import Preprocess as Preprocess
+from .estimators.regressor import SIRRegressor as SIRRegressor
+from .estimators.sir import SIR as SIR
+from .estimators.sir import merge as merge
+from .estimators.sparse import SparseSIR as SparseSIR
+from .estimators.stream import StreamSIR as StreamSIR
+from .estimators.student import StudentSIR as StudentSIR
+from .modelfile import load as load
+from .modelfile import save as save
+
+__version__: str

@@ -1,0 +1,45 @@
+"""slicespan evaluate"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from . import flags
+from .progress import Progress
+
+
+@click.command()
+@flags.files
+@flags.table()
+@click.option("--test", multiple=True, metavar="FILE", help="Score on this file, and do not cross-validate.")
+@click.option("--folds", type=click.IntRange(2, 1000), default=5, show_default=True, help="How many folds.")
+@flags.method(automatic=False)
+@flags.prediction
+@flags.page
+@flags.as_json
+def evaluate(files: tuple[str, ...], test: tuple[str, ...], folds: int, page: Path | None, as_json: bool, **options: Any) -> None:
+    """Compare held-out error with PLS and ridge, on the same folds."""
+    with Progress() as progress:
+        import slicespan
+
+        from . import building, describing
+
+        source = building.open_files(files, options, progress)
+        same = {"columns": building.ExactNames(source.selection.predictors), "exclude": (), "replicates": None}
+        held_out = building.open_files(test, options | same, progress) if test else None
+        building.check_outputs([page], [path for own in (source, held_out) if own for path in building.input_files(own)])
+        regressor = slicespan.SIRRegressor(building.named_estimator(options["method"] or "sir", options))
+        source.settle()
+        progress.stage("Evaluating")
+        result = slicespan.evaluate(building.chained(building.preprocessor(options), regressor), source, cv=folds, test=held_out)
+        known = describing.about(source, options)
+        facts = describing.data_facts(known)
+        if page:
+            from ..viz.report import evaluation_report
+
+            evaluation_report(page, result, facts, known["target"][0], known["command"])
+    if as_json:
+        describing.echo_json({"rmse": result.rmse, "r2": result.r2, "verdict": result.verdict, "design": result.description, **known})
+    else:
+        click.echo(f"{describing.Summary(facts, [result.table()])}\n\n{result.verdict}")

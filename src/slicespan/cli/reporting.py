@@ -1,0 +1,71 @@
+"""Read the rows that a report plots, and write it."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..core.chunk import Chunk, concatenate
+from ..data.files import FileSource
+from ..data.source import MemorySource
+from ..errors import DataError
+from ..estimators.summary import reducer_of, steps_of
+from ..viz.report import Shown, model_report
+from .describing import about_of, fitted_summary
+
+_PLOTTED_ROWS, _PLOTTED_CELLS = 100_000, 2**22
+_NAMED = 5
+
+
+def write_report(page: Path, model: Any, source: FileSource | None) -> None:
+    summary, known = fitted_summary(model), about_of(model)
+    shown = None if source is None else _shown(model, source)
+    model_report(page, model, summary, ", ".join(known.get("target", ["y"])), known.get("command"), shown)
+
+
+def _shown(model: Any, source: FileSource) -> Shown | None:
+    """Keep evenly spaced rows, and the strongest outliers among all, under the names that the file gives them."""
+    *steps, _ = steps_of(model)
+    reducer, schema, table = reducer_of(model), source.schema, source.tables[0]
+    most = min(_PLOTTED_ROWS, max(_PLOTTED_CELLS // schema.n_features, 2000))
+    identifier = next((name for kind in ("ID", "text", "date") for name, own in source.selection.unused.items() if own == kind), None)
+    if not table.can_reopen and schema.labels:
+        return None
+    kept: list[Chunk] = []
+    weights, outliers, seen, step = [], [], 0, 1
+    for rows, labels, names in _batches(source, identifier):
+        for transform in steps:
+            rows = rows._replace(X=transform._of_rows()(rows.X))
+        if hasattr(reducer, "row_weights"):
+            weights.append(reducer._weigh(rows).astype(np.float32))
+            least = np.argsort(weights[-1])[:_NAMED]
+            outliers += [(seen + int(row), names(int(row))) for row in least]
+        shown = Chunk(rows.X, rows.y if labels is None else labels, design=np.arange(seen, seen + rows.n_rows))
+        kept, seen = [*kept, shown.take(shown.design % step == 0)], seen + rows.n_rows
+        while seen > most * step:
+            step *= 2
+            kept = [part.take(part.design % step == 0) for part in kept]
+    if not kept:
+        raise DataError("No row of the files is complete, so there is nothing to plot.")
+    rows = concatenate(kept)
+    y = rows.y.reshape(rows.n_rows, -1)[:, 0]
+    return Shown(MemorySource([Chunk(rows.X)], reducer._schema), y, np.concatenate(weights) if weights else None, dict(outliers))
+
+
+def _batches(source: FileSource, identifier: str | None) -> Any:
+    """Yield complete rows, their labels as text if y holds labels, and a function that names a row."""
+    if not source.tables[0].can_reopen:
+        rows = source.settle().sample(_PLOTTED_ROWS)
+        yield rows, None, lambda _: "a sampled row"
+        return
+    carried, read = [*([identifier] if identifier else []), *source.selection.targets[: source.schema.labels]], 0
+    for rows, complete, columns in source.screened(carried):
+        positions = np.arange(rows.n_rows) if complete is None else np.flatnonzero(complete)
+
+        def name(row: int, positions: Any = positions, columns: Any = columns, read: int = read) -> str:
+            return str(columns[0][positions[row]]) if identifier else f"row {read + positions[row] + 1}"
+
+        labels = np.array(columns[-1].take(positions).to_pylist(), dtype=str) if source.schema.labels else None
+        if rows.n_rows:
+            yield rows.dense(), labels, name
+        read += rows.n_rows if complete is None else len(complete)

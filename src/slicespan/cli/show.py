@@ -1,0 +1,23 @@
+"""slicespan show"""
+
+from pathlib import Path
+
+import click
+
+from . import flags
+
+
+@click.command()
+@click.argument("model", type=flags.PATH)
+@flags.as_json
+def show(model: Path, as_json: bool) -> None:
+    """Describe a saved model or stream."""
+    import slicespan
+
+    from .describing import echo_json, echo_model, model_record
+
+    loaded = slicespan.load(model)
+    if as_json and getattr(loaded, "n_waiting_", 0) and not hasattr(loaded, "components_"):
+        echo_json(model_record(loaded))
+    else:
+        echo_model(loaded, as_json)

@@ -1,0 +1,19 @@
+"""Plots. Each draws on the Matplotlib axes `ax`, or on a new figure, and returns the axes."""
+
+from .viz.fits import bootstrap_surface, eigenvalues, loadings, stability, validation
+from .viz.rows import index, plane, predicted, weights
+from .viz.streams import stream_timeline, stream_weights
+
+__all__ = [
+    "bootstrap_surface",
+    "eigenvalues",
+    "index",
+    "loadings",
+    "plane",
+    "predicted",
+    "stability",
+    "stream_timeline",
+    "stream_weights",
+    "validation",
+    "weights",
+]

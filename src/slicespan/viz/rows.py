@@ -1,0 +1,109 @@
+"""Plots of the rows: y against the indices, predictions, and Student weights."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from ..core.arrays import Array, to_host
+from ..core.folds import distinct_rows
+from ..core.chunk import Chunk
+from ..core.link import fit_spline
+from ..errors import DataError
+from .style import BLUE, COLOUR_MAP, GREY, MOST_POINTS, PALETTE, RED, bulk, cloud, frame, literal, prepared
+
+_LINK_ROWS = 20_000
+
+
+def _indices_and_response(model: Any, X: Any, y: Any) -> tuple[Array, Array]:
+    indices, y = np.asarray(model.transform(X)), np.asarray(y)
+    if len(y) != len(indices):
+        raise DataError(f"X has {len(indices):,} rows but y has {len(y):,}.")
+    return indices, y.reshape(len(y), -1)[:, 0]
+
+
+def _is_numeric(y: Array) -> bool:
+    return y.dtype.kind in "iufb"
+
+
+def index(model: Any, X: Any, y: Any, *, component: int = 0, target: str = "y", ax: Axes | None = None) -> Axes:
+    """Plot y against one index, with the smooth link of y on that index. Labels get a row each."""
+    indices, y = _indices_and_response(model, X, y)
+    if not 0 <= component < indices.shape[1]:
+        raise DataError(f"component counts from 0, and the model has {indices.shape[1]}: {component} is out of range.")
+    ax, z = prepared(ax, f"index {component + 1}", target), indices[:, component]
+    if not _is_numeric(y):
+        names, codes = np.unique(y.astype(str), return_inverse=True)
+        cloud(ax, z, codes + np.random.default_rng(0).uniform(-0.3, 0.3, len(z)), (*bulk(z), -0.5, len(names) - 0.5))
+        shown = slice(None, None, -(-len(names) // 20))
+        ax.set_yticks(np.arange(len(names))[shown], [literal(name) for name in names[shown]])
+        return ax
+    y = y.astype(float)
+    cloud(ax, z, y)
+    rows = distinct_rows(Chunk(z[:: -(-len(z) // _LINK_ROWS), None], y[:: -(-len(z) // _LINK_ROWS)]))
+    low, high = ax.get_xlim()
+    grid = np.linspace(max(low, z.min()), min(high, z.max()), 200)
+    ax.plot(grid, fit_spline(rows.X, rows.y, rows.w)(grid[:, None]), color=RED, linewidth=2, label="link")
+    ax.legend(frameon=False)
+    return ax
+
+
+def plane(model: Any, X: Any, y: Any, *, target: str = "y", ax: Axes | None = None) -> Axes:
+    """Plot the first two indices, coloured by y: by its median in each cell where the rows are many."""
+    indices, y = _indices_and_response(model, X, y)
+    if indices.shape[1] < 2:
+        raise DataError("The model has one index. Fit it with n_components=2, or use plot.index.")
+    ax, (first, second) = prepared(ax, "index 1", "index 2"), indices[:, :2].T
+    inside, limits = frame(ax, first, second)
+    if not _is_numeric(y):
+        names, counts = np.unique(y.astype(str), return_counts=True)
+        shown = (np.arange(len(y)) % -(-len(y) // MOST_POINTS)) == 0
+        for k, name in enumerate(names[np.argsort(-counts, kind="stable")][:16]):
+            rows = shown & (y.astype(str) == name)
+            ax.scatter(first[rows], second[rows], s=14, color=PALETTE[k % 8], marker="o^"[k // 8], linewidths=0, label=" " + literal(name))
+        ax.legend(title=literal(target), frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+        return ax
+    low, high = np.quantile(y.astype(float), [0.02, 0.98])
+    colours: dict[str, Any] = {"cmap": COLOUR_MAP, "vmin": low, "vmax": high, "linewidths": 0}
+    drawn: Any
+    if len(y) <= MOST_POINTS:
+        drawn = ax.scatter(first, second, c=y, s=14, **colours)
+    else:
+        drawn = ax.hexbin(first[inside], second[inside], y[inside], 40, extent=limits, reduce_C_function=np.median, **colours)  # type: ignore[arg-type]
+    ax.figure.colorbar(drawn, ax=ax, label=literal(target), extend="both")
+    return ax
+
+
+def predicted(observed: Any, predictions: Any, *, target: str = "y", ax: Axes | None = None) -> Axes:
+    """Plot predicted against observed values, with the line where they agree."""
+    observed, predictions = (np.asarray(values, dtype=float).ravel() for values in (observed, predictions))
+    ax, limits = prepared(ax, f"observed {target}", f"predicted {target}"), bulk(np.append(observed, predictions))
+    cloud(ax, observed, predictions, limits * 2)
+    ax.plot(limits, limits, color=RED, linewidth=1)
+    return ax
+
+
+def weights(model: Any, X: Any = None, y: Any = None, *, names: Any = None, n_named: int = 5, ax: Axes | None = None) -> Axes:
+    """Plot a `StudentSIR`'s row weights from the smallest up, and name the strongest outliers.
+
+    Without X and y they are the training rows'. `names` has a label for each row; the default is its position.
+    """
+    student = getattr(model, "reducer_", model)
+    if not hasattr(student, "row_weights" if X is not None else "weights_"):
+        raise DataError("This plot needs a StudentSIR, and X and y unless it has just been fitted in memory.")
+    labels = None if names is None else np.asarray(names)
+    return ranked_weights(to_host(student.weights_ if X is None else student.row_weights(X, y)), labels, n_named, ax)
+
+
+def ranked_weights(values: Array, names: Any, n_named: int, ax: Axes | None) -> Axes:
+    ax, order = prepared(ax, "rank, from the strongest outlier", "Student weight"), np.argsort(values)
+    ranks = np.unique(np.geomspace(1, len(values), 400).round().astype(int))
+    ax.loglog(ranks, values[order[ranks - 1]], ".-", color=BLUE, markersize=3, linewidth=1)
+    ax.axhline(1, color=GREY, linewidth=0.8, linestyle=":")
+    outliers = [row for row in order[:n_named] if values[row] < 0.5]
+    for rank, row in enumerate(outliers):
+        name = f"row {row}" if names is None else names[row]
+        ax.plot(rank + 1, values[row], "o", color=RED, markersize=5)
+        line = {"arrowstyle": "-", "color": "0.75", "linewidth": 0.6, "relpos": (0, 0.5)}
+        ax.annotate(literal(name), (rank + 1, values[row]), (0.55, 0.04 + 0.07 * rank), textcoords="axes fraction", size="small", arrowprops=line)
+    return ax

@@ -1,0 +1,63 @@
+"""What all plots share: colour-blind-safe colours, and care for far-out points and users' text."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from ..core.arrays import Array
+from ..estimators.summary import printable
+
+# Okabe and Ito's palette.
+BLUE, ORANGE, GREEN, RED, SKY, PINK, YELLOW, GREY = PALETTE = (
+    "#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7", "#F0E442", "#8C8C8C",
+)  # fmt: skip
+COLOUR_MAP = "viridis"
+#: Beyond this many rows, points give way to a density.
+MOST_POINTS = 3000
+
+
+def prepared(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(layout="constrained")[1]
+    ax.set(xlabel=literal(xlabel, 60), ylabel=literal(ylabel, 60))
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def literal(text: Any, longest: int = 24) -> str:
+    """Return text that Matplotlib shows as it is, and not as mathematics."""
+    text = printable(str(text))
+    return (text if len(text) <= longest else text[: longest - 1] + "…").replace("$", r"\$")
+
+
+def bulk(values: Array) -> tuple[float, float]:
+    """Return limits that show the bulk of the values, and not just a few far-out ones."""
+    low, lower, upper, high = np.quantile(values, [0.001, 0.1, 0.9, 0.999], method="nearest")
+    if upper > lower:
+        low, high = max(low, lower - 2.5 * (upper - lower)), min(high, upper + 2.5 * (upper - lower))
+    margin = 0.05 * (high - low) or 0.5
+    return low - margin, high + margin
+
+
+def frame(ax: Axes, x: Array, y: Array, limits: tuple[float, ...] | None = None) -> tuple[Array, tuple[float, ...]]:
+    """Set the view to the bulk, say how many rows fall outside it, and return those inside and the limits."""
+    limits = limits or (*bulk(x), *bulk(y))
+    inside = (x >= limits[0]) & (x <= limits[1]) & (y >= limits[2]) & (y <= limits[3])
+    ax.set(xlim=limits[:2], ylim=limits[2:])
+    if not inside.all():
+        note = f"{np.sum(~inside):,} of {len(x):,} rows lie outside the view"
+        ax.annotate(note, (1, 1), xytext=(0, 2), xycoords="axes fraction", textcoords="offset points", ha="right", size="x-small", color="0.35")
+    return inside, limits
+
+
+def cloud(ax: Axes, x: Array, y: Array, limits: tuple[float, ...] | None = None) -> None:
+    """Draw rows as points or, where they are many, as a density."""
+    inside, limits = frame(ax, x, y, limits)
+    if len(x) <= MOST_POINTS:
+        ax.scatter(x, y, s=np.clip(4000 / len(x), 4, 20), color=BLUE, alpha=0.6, linewidths=0)
+        return
+    density = ax.hexbin(x[inside], y[inside], gridsize=60, extent=limits, bins="log", mincnt=1, cmap=COLOUR_MAP, linewidths=0.1)  # type: ignore[arg-type]
+    ax.figure.colorbar(density, ax=ax, label="rows")
