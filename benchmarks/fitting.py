@@ -2,9 +2,8 @@
 
 from functools import partial
 
-from tests import textbook
-
 from slicespan import SIR, StudentSIR
+from tests import textbook
 
 from .timing import catalogue, duration, peak_bytes, row, seconds, sliced_lda, statsmodels_sir, table
 
@@ -17,7 +16,12 @@ def main():
         X, y = catalogue(n, p)
         fit = partial(SIR(n_slices=n_slices).fit, X, y)
         repeats = 200 if n < 1000 else 5
-        calls = [fit, partial(X.T.__matmul__, X), partial(sliced_lda, X, y, n_slices), partial(statsmodels_sir, X, y, n_slices)]
+        calls = [
+            fit,
+            partial(X.T.__matmul__, X),
+            partial(sliced_lda, X, y, n_slices),
+            partial(statsmodels_sir, X, y, n_slices),
+        ]
         times = [seconds(call, repeats) for call in calls]
         peer = times[2] if n < 1000 else min(times[2:])
         memory = f"{peak_bytes(fit) / X.nbytes:.0%} of X" if n > 100 * p else ""
@@ -35,4 +39,10 @@ def main():
     plain = seconds(partial(statsmodels_sir, X, y, 100))
     for d in (3, "auto"):
         ours = seconds(partial(StudentSIR(d, n_slices=100).fit, X, y))
-        row(f"362,887 × 46, d = {d}", duration(ours), "statsmodels' plain SIR", duration(plain), f"{plain / ours:.1f}×")
+        row(
+            f"362,887 × 46, d = {d}",
+            duration(ours),
+            "statsmodels' plain SIR",
+            duration(plain),
+            f"{plain / ours:.1f}×",
+        )

@@ -67,4 +67,6 @@ def row(*cells):
 
 def describe_machine():
     blas = next(pool for pool in threadpool_info() if pool["user_api"] == "blas")
-    print(f"NumPy {np.__version__}, {blas['internal_api']} ({blas.get('architecture')}), {blas['num_threads']} threads")
+    print(
+        f"NumPy {np.__version__}, {blas['internal_api']} ({blas.get('architecture')}), {blas['num_threads']} threads"
+    )

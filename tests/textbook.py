@@ -73,5 +73,7 @@ def stream_estimate(bases, weights, adaptive):
     """Return the leading eigenvectors of Σ w r(B_t, B_T) B_t B_tᵀ, as rows."""
     projectors = [B.T @ np.linalg.solve(B @ B.T, B) for B in bases]
     d = len(bases[-1])
-    M = sum(w * (np.trace(P @ projectors[-1]) / d if adaptive else 1) * P for w, P in zip(weights, projectors))
+    M = sum(
+        w * (np.trace(P @ projectors[-1]) / d if adaptive else 1) * P for w, P in zip(weights, projectors)
+    )
     return np.linalg.eigh(M)[1][:, ::-1][:, :d].T

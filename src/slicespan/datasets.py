@@ -44,7 +44,12 @@ def make_predictors(
 
 
 def make_model(
-    model: str = "I", n_samples: int = 200, n_features: int = 10, *, law: str = "normal", random_state: Any = None
+    model: str = "I",
+    n_samples: int = 200,
+    n_features: int = 10,
+    *,
+    law: str = "normal",
+    random_state: Any = None,
 ) -> Sample:
     """Draw from one of the test models, with e standard normal and X from `make_predictors`.
 
@@ -96,10 +101,14 @@ def make_stream(
     a first-order autoregression.
     """
     if scenario not in ("stationary", "aberrant", "drift", "moderate") or n_features < 6:
-        raise OptionError("scenario must be stationary, aberrant, drift or moderate, with at least 6 features.")
+        raise OptionError(
+            "scenario must be stationary, aberrant, drift or moderate, with at least 6 features."
+        )
     random, covariance = np.random.default_rng(random_state), chain_covariance(n_features)
     usual = np.pad([1.0, -1, 2, -2], (0, n_features - 4))
-    changed = np.pad([1.0, -1, 2, -2, 1, 1], (0, n_features - 6)) if scenario == "moderate" else np.ones(n_features)
+    changed = (
+        np.pad([1.0, -1, 2, -2, 1, 1], (0, n_features - 6)) if scenario == "moderate" else np.ones(n_features)
+    )
     blocks = []
     for number in range(1, n_blocks + 1):
         differs = scenario != "stationary" and (number == 10 if scenario == "aberrant" else number >= 10)

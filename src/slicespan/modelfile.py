@@ -28,7 +28,8 @@ _CLASSES = {
     "core.link": ["BlendedLink", "PiecewiseLink", "SplineLink"],
     "core.novelty": ["Envelope"],
     "core.prototypes": ["Prototypes"],
-    "core.regimes": ["Pool", "Regimes"],
+    "core.pool": ["Pool"],
+    "core.regimes": ["Regimes"],
     "core.running": ["Running"],
     "core.solver": ["Pencil"],
     "core.student": ["Tails"],
@@ -107,9 +108,13 @@ def _read(archive: zipfile.ZipFile, file_size: int, path: Any) -> Any:
 def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
     with archive.open(name) as member:
         version = np.lib.format.read_magic(member)
-        read_header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
+        read_header = (
+            np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
+        )
         shape, _, dtype = read_header(member)
-        if math.prod(max(side, 1) for side in shape) * max(dtype.itemsize, 1) > max(archive.getinfo(name).file_size, 2**23):
+        if math.prod(max(side, 1) for side in shape) * max(dtype.itemsize, 1) > max(
+            archive.getinfo(name).file_size, 2**23
+        ):
             raise ValueError(f"an array declares the shape {shape}, which is more than the file holds")
         member.seek(0)
         return np.lib.format.read_array(member, allow_pickle=False)
@@ -138,12 +143,20 @@ def _encode(value: Any, arrays: dict[str, Array], place: str) -> Any:
     if _MODULES.get(name) != type(value).__module__:
         what = getattr(value, "__name__", name)
         raise ModelFileError(f"{place} is {what}, which cannot be saved without pickle. Use a built-in one.")
-    state = {"steps": value.steps} if name == "Pipeline" else getattr(value, "_saved_state", lambda: vars(value))()
+    state = (
+        {"steps": value.steps}
+        if name == "Pipeline"
+        else getattr(value, "_saved_state", lambda: vars(value))()
+    )
     return {"class": name, "state": _encode(state, arrays, place)["dict"]}
 
 
 def _stackable(item: Any, first: Any) -> bool:
-    return isinstance(item, np.ndarray) and item.ndim > 0 and (item.shape, item.dtype) == (first.shape, first.dtype)
+    return (
+        isinstance(item, np.ndarray)
+        and item.ndim > 0
+        and (item.shape, item.dtype) == (first.shape, first.dtype)
+    )
 
 
 def _decode(node: Any, arrays: dict[str, Array]) -> Any:

@@ -64,22 +64,39 @@ def _choose(sir: SIR, source: Source, options: dict[str, Any]) -> MethodChoice:
     weights, targets = np.concatenate([test.w for _, test in pairs]), Targets(rows, source.schema.labels)
 
     def losses(fitted: InverseRegression, d: int, smooth: bool) -> Array:
-        return np.concatenate(list(parallel_map(lambda pair: _losses(fitted, d, *pair, None if smooth else targets), pairs)))
+        return np.concatenate(
+            list(parallel_map(lambda pair: _losses(fitted, d, *pair, None if smooth else targets), pairs))
+        )
 
     dof = 2 * student.alpha_
     reason = "the tails are light" + (f" ({dof:.3g} degrees of freedom)" if dof < 1000 else "")
     if dof < _HEAVY:
-        d = min(max(sir.n_components_, student.n_components_), _MOST_COMPARED) if sir.n_components == "auto" else sir.n_components_
+        d = (
+            min(max(sir.n_components_, student.n_components_), _MOST_COMPARED)
+            if sir.n_components == "auto"
+            else sir.n_components_
+        )
         plain, robust = (losses(fitted, d, can_predict(source)) for fitted in (sir, student))
         ratio = (weights @ robust) / max(weights @ plain, 1e-300)
         worse = ratio > _TOLERATED and clearly_lower(plain, robust, weights, 1.0)
         first = sir if worse else student
-        verdict = "worse than SIR's" if worse else "about as well as SIR's" if ratio > 1 / _TOLERATED else "better than SIR's"
+        verdict = (
+            "worse than SIR's"
+            if worse
+            else "about as well as SIR's"
+            if ratio > 1 / _TOLERATED
+            else "better than SIR's"
+        )
         reason = (
             f"the tails are heavy ({dof:.2g} degrees of freedom), {'but' if worse else 'and'} Student SIR's indices "
             f"predict held-out y {verdict} ({ratio:.2f} times the squared error)"
         )
-    if options.get("basis", "slices") == "slices" and source.schema.n_responses <= 3 and rows.n_rows >= 10 * p and p <= 200:
+    if (
+        options.get("basis", "slices") == "slices"
+        and source.schema.n_responses <= 3
+        and rows.n_rows >= 10 * p
+        and p <= 200
+    ):
         shared = {name: value for name, value in options.items() if name not in ("basis", "degree")}
         baseline = losses(first, min(first.n_components_, 4), False)
         others = [kind(**shared)._fit_source(sample) for kind in (SAVE, DirectionalRegression)]

@@ -13,13 +13,18 @@ from ..estimators.base import InverseRegression
 Result = TypeVar("Result")
 
 
-
-def analyse(estimator: Any, X: Any, y: Any, sample_weight: Any, analysis: Callable[[Any, Source], Result]) -> Result:
+def analyse(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, analysis: Callable[[Any, Source], Result]
+) -> Result:
     """Run `analysis` on an unfitted copy of the estimator and the checked data."""
     if not isinstance(estimator, InverseRegression):
-        raise OptionError(f"The first argument must be SIR or one of its family, not {type(estimator).__name__}.")
+        raise OptionError(
+            f"The first argument must be SIR or one of its family, not {type(estimator).__name__}."
+        )
     with one_blas_thread:
-        return estimator._training_source(X, y, sample_weight).fitted(lambda source: analysis(clone(estimator), source))
+        return estimator._training_source(X, y, sample_weight).fitted(
+            lambda source: analysis(clone(estimator), source)
+        )
 
 
 def p_text(p_value: float) -> str:

@@ -9,7 +9,15 @@ from scipy.special import chdtrc
 from sklearn.base import clone
 
 from ..core.arrays import Array
-from ..core.likelihood import Tests, bartlett, bic, gaussian_loglik, leading_run, li_tests, likelihood_ratio_tests
+from ..core.likelihood import (
+    Tests,
+    bartlett,
+    bic,
+    gaussian_loglik,
+    leading_run,
+    li_tests,
+    likelihood_ratio_tests,
+)
 from ..data.source import MemorySource, Source
 from ..errors import DataError, OptionError
 from ..estimators import options
@@ -39,8 +47,15 @@ class DimensionChoice(Tabular):
     evidence: dict[str, Array]
 
     def table(self) -> TextTable:
-        columns = [[p_text(v) if name == "p_value" else f"{v:.6g}" for v in values] for name, values in self.evidence.items()]
-        return TextTable(f"{CRITERIA[self.criterion]}: d = {self.dimension}", list(self.evidence), list(map(list, zip(*columns))))
+        columns = [
+            [p_text(v) if name == "p_value" else f"{v:.6g}" for v in values]
+            for name, values in self.evidence.items()
+        ]
+        return TextTable(
+            f"{CRITERIA[self.criterion]}: d = {self.dimension}",
+            list(self.evidence),
+            list(map(list, zip(*columns))),
+        )
 
 
 def select_dimension(
@@ -82,8 +97,12 @@ def select_dimension(
             raise OptionError("SparseSIR chooses its own dimension: fit it with n_components='auto'.")
         fitted = fresh.set_params(n_components="auto")._fit_source(source)
         most = min(max_dimension, len(fitted.eigenvalues_))
-        if criterion in ("lr", "li", "bic") and (not isinstance(fitted, InverseModel) or fitted.loglik_ is None):
-            raise DataError(f"{CRITERIA[criterion]} needs unregularised SIR or Student SIR. Use permutation, ladle or cv.")
+        if criterion in ("lr", "li", "bic") and (
+            not isinstance(fitted, InverseModel) or fitted.loglik_ is None
+        ):
+            raise DataError(
+                f"{CRITERIA[criterion]} needs unregularised SIR or Student SIR. Use permutation, ladle or cv."
+            )
         methods: dict[str, Callable[[], dict[str, Any]]] = {
             "lr": lambda: _likelihood_ratio(fitted, source, most)._asdict(),
             "li": lambda: li_tests(fitted.eigenvalues_, *_shape(fitted))._asdict(),
@@ -99,7 +118,9 @@ def select_dimension(
             chosen = min(leading_run(evidence["p_value"] <= level), most)
         elif chosen is None:
             chosen = int(np.argmin(evidence[criterion]))
-        return DimensionChoice(criterion, chosen, {"d": np.arange(len(next(iter(evidence.values())))), **evidence})
+        return DimensionChoice(
+            criterion, chosen, {"d": np.arange(len(next(iter(evidence.values())))), **evidence}
+        )
 
     return analyse(estimator, X, y, sample_weight, choose)
 
@@ -131,7 +152,9 @@ def _bic(fitted: Any, source: Source, most: int) -> dict[str, Any]:
         logliks = _student_logliks(fitted, source, list(range(min(most, p) + 1)))
     else:
         # The fit's likelihood, with its own directions' terms swapped for those of each d.
-        terms = np.array([gaussian_loglik(n, 0, 0, fitted.eigenvalues_[:d]) for d in range(len(fitted.eigenvalues_) + 1)])
+        terms = np.array(
+            [gaussian_loglik(n, 0, 0, fitted.eigenvalues_[:d]) for d in range(len(fitted.eigenvalues_) + 1)]
+        )
         logliks = fitted.loglik_ - terms[fitted.n_components_] + terms
     return {"loglik": logliks, "bic": [bic(loglik, n, p, h, d, student) for d, loglik in enumerate(logliks)]}
 
@@ -141,26 +164,28 @@ def _permutation(fitted: Any, source: Source, most: int, count: int, random_stat
     rows = source.rows("A permutation test")
     if rows.w is not None:
         if (rows.w != np.round(rows.w)).any() or rows.w.sum() > 10**7:
-            raise DataError("A permutation test needs weights that are whole numbers, and at most 10 million in all.")
+            raise DataError(
+                "A permutation test needs weights that are whole numbers, and at most 10 million in all."
+            )
         rows = rows.take(np.repeat(np.arange(rows.n_rows), rows.w.astype(int)))._replace(w=None)
     z = rows.X - fitted.mean_
     full = fitted._frozen().set_params(n_components=most)._fit_source(source)
     root = np.sqrt(full._as_weighted(rows).weights)[:, None]
-    statistics, p_values = [], []
-    for k in range(min(most + 1, len(full.eigenvalues_))):
+
+    def test(k: int) -> tuple[float, float]:
         indices = z @ full.components_[:k].T
         kept = indices @ np.linalg.lstsq(indices * root, z * root)[0]
-        null = fitted._frozen().set_params(n_components=max(k, 1))
+        rest, null = z - kept, fitted._frozen().set_params(n_components=max(k, 1))
 
-        def statistic(X: Array, k: int = k, null: Any = null) -> float:
-            return rows.n_rows * np.abs(clone(null)._fit_source(MemorySource([rows._replace(X=X)], source.schema)).eigenvalues_[k:]).sum()
+        def statistic(X: Array) -> float:
+            refit = clone(null)._fit_source(MemorySource([rows._replace(X=X)], source.schema))
+            return rows.n_rows * np.abs(refit.eigenvalues_[k:]).sum()
 
-        rest = z - kept
-        draws = resample(lambda random, kept=kept, rest=rest: statistic(kept + random.permutation(rest)), count, random_state)  # type: ignore[misc]
-        statistics.append(statistic(z))
-        p_values.append((1 + np.sum(np.array(draws) >= statistics[-1])) / (count + 1))
-        if p_values[-1] > 0.2:
-            break
+        draws = resample(lambda random: statistic(kept + random.permutation(rest)), count, random_state)
+        observed = statistic(z)
+        return observed, (1 + np.sum(np.array(draws) >= observed)) / (count + 1)
+
+    statistics, p_values = zip(*map(test, range(min(most + 1, len(full.eigenvalues_)))))
     return {"statistic": statistics, "p_value": p_values}
 
 
@@ -175,8 +200,12 @@ def _ladle(fitted: Any, source: Source, most: int, count: int, random_state: Any
         return np.linalg.qr(z @ directions.T)[0]
 
     own = axes(full.components_)
-    overlaps = np.array([own.T @ axes(other) for other in bootstrap_directions(full, rows, count, random_state)])
-    variability = np.array([0, *(np.mean(1 - np.abs(np.linalg.det(overlaps[:, :k, :k]))) for k in range(1, most + 1))])
+    overlaps = np.array(
+        [own.T @ axes(other) for other in bootstrap_directions(full, rows, count, random_state)]
+    )
+    variability = np.array(
+        [0, *(np.mean(1 - np.abs(np.linalg.det(overlaps[:, :k, :k]))) for k in range(1, most + 1))]
+    )
     sizes = np.append(np.abs(full.eigenvalues_), 0)[: most + 1]
     # PHD's eigenvalues carry the units of y, which the ladle's added one would not forgive.
     sizes = sizes / max(sizes[0], 1)
@@ -188,4 +217,7 @@ def _cross_validation(fitted: Any, source: Source, most: int) -> dict[str, Any]:
     fresh = fitted._frozen().set_params(n_components="auto")
     fresh._has_likelihood, fresh._most_validated = False, most
     validation = fresh._fit_source(source).validation_
-    return {"relative_error": np.append(1, validation.errors[validation.best]), "chosen": validation.dimension}
+    return {
+        "relative_error": np.append(1, validation.errors[validation.best]),
+        "chosen": validation.dimension,
+    }

@@ -41,7 +41,9 @@ class Evaluation(Tabular):
 
     @property
     def r2(self) -> dict[str, float]:
-        variance = np.average((self.observed - np.average(self.observed, weights=self.weights)) ** 2, weights=self.weights)
+        variance = np.average(
+            (self.observed - np.average(self.observed, weights=self.weights)) ** 2, weights=self.weights
+        )
         return {name: float(1 - error**2 / or_one(variance)) for name, error in self.rmse.items()}
 
     @property
@@ -50,14 +52,19 @@ class Evaluation(Tabular):
         winners = [name for name in rmse if rmse[name] < rmse[OURS]]
         if not winners:
             return f"slicespan predicts best: its RMSE is {1 - rmse[OURS] / max(rmse['PLS'], 1e-300):.1%} below PLS's."
-        return " ".join(f"{name} wins here: its RMSE is {1 - rmse[name] / rmse[OURS]:.1%} below slicespan's." for name in winners)
+        return " ".join(
+            f"{name} wins here: its RMSE is {1 - rmse[name] / rmse[OURS]:.1%} below slicespan's."
+            for name in winners
+        )
 
     def table(self) -> TextTable:
         rows = [[name, f"{error:.4g}", f"{self.r2[name]:.4f}"] for name, error in self.rmse.items()]
         return TextTable(self.description, ["method", "RMSE", "R²"], rows)
 
 
-def evaluate(model: Any, X: Any, y: Any = None, *, cv: Any = 5, test: Any = None, groups: Any = None) -> Evaluation:
+def evaluate(
+    model: Any, X: Any, y: Any = None, *, cv: Any = 5, test: Any = None, groups: Any = None
+) -> Evaluation:
     """Compare a model's held-out error with that of PLS and ridge, on the same folds.
 
     Everything is fitted inside the folds, the tuning of each method included. Beyond 50,000 rows a
@@ -75,7 +82,9 @@ def evaluate(model: Any, X: Any, y: Any = None, *, cv: Any = 5, test: Any = None
     """
     *steps, regressor = steps_of(model)
     if not isinstance(regressor, SIRRegressor):
-        raise OptionError(f"evaluate needs a SIRRegressor, or a Pipeline that ends in one, not {type(regressor).__name__}.")
+        raise OptionError(
+            f"evaluate needs a SIRRegressor, or a Pipeline that ends in one, not {type(regressor).__name__}."
+        )
     source = regressor._training_source(X, y, None, None, groups)
     if not can_predict(source):
         raise DataError("Evaluation needs one numeric response and no covariate.")
@@ -87,7 +96,9 @@ def evaluate(model: Any, X: Any, y: Any = None, *, cv: Any = 5, test: Any = None
     else:
         checker = clone(regressor)
         checker._remember(source.schema)
-        held_out = checker._matching(test if isinstance(test, Source) else as_source(*test)).fitted(_checked_sample)
+        held_out = checker._matching(test if isinstance(test, Source) else as_source(*test)).fitted(
+            _checked_sample
+        )
         pairs = [(rows._replace(w=rows.weights), held_out._replace(w=held_out.weights))]
         description = f"Test set of {held_out.n_rows:,} rows, after training on {rows.n_rows:,}"
 
@@ -97,7 +108,9 @@ def evaluate(model: Any, X: Any, y: Any = None, *, cv: Any = 5, test: Any = None
             fitted = clone(step).fit(train.X, train.y)
             train, new = train._replace(X=fitted.transform(train.X)), new._replace(X=fitted.transform(new.X))
         ours = clone(regressor).fit(MemorySource.of(train, source.schema))
-        return np.column_stack([ours._predictor()(new.X), _tuned_pls(train, new.X), _tuned_ridge(train, new.X)])
+        return np.column_stack(
+            [ours._predictor()(new.X), _tuned_pls(train, new.X), _tuned_ridge(train, new.X)]
+        )
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FitWarning)

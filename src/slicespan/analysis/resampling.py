@@ -38,7 +38,10 @@ class BootstrapGrid(Tabular):
     dimension: int
 
     def table(self) -> TextTable:
-        rows = [[str(count), *("" if np.isnan(v) else f"{v:.3f}" for v in row)] for count, row in zip(self.slice_counts, self.criterion)]
+        rows = [
+            [str(count), *("" if np.isnan(v) else f"{v:.3f}" for v in row)]
+            for count, row in zip(self.slice_counts, self.criterion)
+        ]
         title = f"Bootstrap criterion: d = {self.dimension}, with {self.n_slices} slices"
         return TextTable(title, ["slices", *(f"d = {d}" for d in self.dimensions)], rows)
 
@@ -64,31 +67,49 @@ def bootstrap_grid(
 
     def run(fresh: Any, source: Source) -> BootstrapGrid:
         fitted, schema = fresh._fit_source(source), source.schema
-        if type(fitted).__name__ in ("PHD", "MSIR", "SparseSIR") or schema.labels or schema.n_responses > 1 or schema.has_levels:
-            raise DataError("The bootstrap grid needs a method that slices one numeric response, such as SIR or SAVE.")
+        if (
+            type(fitted).__name__ in ("PHD", "MSIR", "SparseSIR")
+            or schema.labels
+            or schema.n_responses > 1
+            or schema.has_levels
+        ):
+            raise DataError(
+                "The bootstrap grid needs a method that slices one numeric response, such as SIR or SAVE."
+            )
         problem = fitted._pose(source)
         robust = fitted._as_weighted(source.rows("The bootstrap")._replace(w=None)).w
         rows, n = problem.source.rows("The bootstrap"), problem.response.total
         asked = slice_counts or [count for count in _SLICE_COUNTS if count <= max(n / 8, 4)]
-        slicings = (cut_points(problem.response, options.count("A slice count", count, 2, MAX_SLICES, auto=False) or 2) for count in asked)
+        slicings = (
+            cut_points(
+                problem.response, options.count("A slice count", count, 2, MAX_SLICES, auto=False) or 2
+            )
+            for count in asked
+        )
         cuts = {len(own) + 1: own for own in slicings}
         # One pass gathers sums in the cells that all the slicings share.
         fine = np.unique(np.concatenate(list(cuts.values())))
         cells, coarser = single_slicing(fine, False), [single_slicing(own, False) for own in cuts.values()]
         groups = [slice_numbers(np.append(fine, np.inf), own) for own in cuts.values()]
-        members = [(np.arange(basis.size)[:, None] == group).astype(float) for basis, group in zip(coarser, groups)]
+        members = [
+            (np.arange(basis.size)[:, None] == group).astype(float) for basis, group in zip(coarser, groups)
+        ]
         rows = rows._replace(design=cells(rows))
         most = min(max_dimension, fitted._rank)
 
         def fit(weights: Array | None) -> tuple[Array, Array]:
             """Return the directions for each slicing, orthonormal under the covariance, and that times them."""
-            weighted = rows._replace(w=weights) if robust is None else rows._replace(w=weights).reweighted(robust)
+            weighted = (
+                rows._replace(w=weights) if robust is None else rows._replace(w=weights).reweighted(robust)
+            )
             sums = reduce_tiles(partial(gather, cells, problem.origin, problem.second_order), weighted)
             found = np.full((len(cuts), most, rows.X.shape[1]), np.nan)
             whitening = None
             for directions, basis, member in zip(found, coarser, members):
                 squares = None if sums.squares is None else np.tensordot(member, sums.squares, axes=1)
-                moments = moments_of(Sums(sums.gram, member @ sums.cross, member @ sums.basis, squares), basis, None)
+                moments = moments_of(
+                    Sums(sums.gram, member @ sums.cross, member @ sums.basis, squares), basis, None
+                )
                 whitening = whitening or whiten(moments.covariance, fitted._prior)
                 leading = solve(Pencil.of(moments, fitted._kernel(), whitening), whitening).directions[:most]
                 directions[: len(leading)] = leading if fitted._prior is None else _in_turn(leading, moments)
@@ -110,7 +131,9 @@ def bootstrap_grid(
 def _in_turn(directions: Array, moments: Moments) -> Array:
     """Make directions orthonormal under the covariance, keeping the span of each leading few."""
     gram = directions @ moments.covariance @ directions.T
-    return np.linalg.solve(np.linalg.cholesky(gram + 1e-12 * np.diag(gram.diagonal()) + 1e-300 * np.eye(len(gram))), directions)
+    return np.linalg.solve(
+        np.linalg.cholesky(gram + 1e-12 * np.diag(gram.diagonal()) + 1e-300 * np.eye(len(gram))), directions
+    )
 
 
 def _suggest(slice_counts: Array, criterion: Any, rank: int) -> BootstrapGrid:
@@ -118,7 +141,13 @@ def _suggest(slice_counts: Array, criterion: Any, rank: int) -> BootstrapGrid:
     d = int(drops.argmax()) + 1 if len(drops) and drops.max() > 0 else 1
     n_slices = int(slice_counts[criterion[:, d - 1].argmax()])
     stable = criterion[:, 0].mean() > _LEAST_STABLE + (1 - _LEAST_STABLE) / rank or rank == 1
-    return BootstrapGrid(slice_counts, np.arange(1, criterion.shape[1] + 1), criterion.filled(np.nan), n_slices, d if stable else 0)
+    return BootstrapGrid(
+        slice_counts,
+        np.arange(1, criterion.shape[1] + 1),
+        criterion.filled(np.nan),
+        n_slices,
+        d if stable else 0,
+    )
 
 
 @dataclass(repr=False)
@@ -138,7 +167,9 @@ class Loadings(Tabular):
             for k in range(len(self.components))
             for j, name in enumerate(self.names)
         ]
-        return TextTable("Bootstrap loadings", ["column", "direction", "loading", "error", "lower", "upper"], rows)
+        return TextTable(
+            "Bootstrap loadings", ["column", "direction", "loading", "error", "lower", "upper"], rows
+        )
 
 
 def bootstrap_loadings(
@@ -186,7 +217,11 @@ class Stability(Tabular):
             [name, f"{own.mean():.3f}", f"{np.quantile(own, 0.05):.3f}", f"{np.mean(best == k):.0%}"]
             for k, (name, own) in enumerate(self.proximities.items())
         ]
-        return TextTable(f"Proximity over subsets of {self.subset_size:,} rows", ["method", "mean", "5% point", "most stable in"], rows)
+        return TextTable(
+            f"Proximity over subsets of {self.subset_size:,} rows",
+            ["method", "mean", "5% point", "most stable in"],
+            rows,
+        )
 
 
 def subset_stability(
@@ -218,4 +253,5 @@ def subset_stability(
         return np.array(resample(proximity, n_subsets, seed)), reference
 
     results = {name: analyse(estimator, X, y, None, run) for name, estimator in estimators.items()}
-    return Stability(*({name: result[k] for name, result in results.items()} for k in (0, 1)), subset_size)  # type: ignore[call-arg]
+    proximities, references = (dict(zip(results, parts)) for parts in zip(*results.values()))
+    return Stability(proximities, references, subset_size)

@@ -33,7 +33,10 @@ class DropTests(Tabular):
     law: str
 
     def table(self) -> TextTable:
-        rows = [[name, f"{value:.2f}", p_text(p)] for name, value, p in zip(self.names, self.statistic, self.p_value)]
+        rows = [
+            [name, f"{value:.2f}", p_text(p)]
+            for name, value, p in zip(self.names, self.statistic, self.p_value)
+        ]
         return TextTable(f"Drop tests ({self.law} law)", ["dropped", "statistic", "p-value"], rows)
 
 
@@ -47,7 +50,9 @@ class BackwardSelection(Tabular):
 
     def table(self) -> TextTable:
         rows = [[name, p_text(p)] for name, p in self.dropped.items()]
-        return TextTable(f"Backward selection keeps {', '.join(self.kept) or 'nothing'}", ["dropped", "p-value"], rows)
+        return TextTable(
+            f"Backward selection keeps {', '.join(self.kept) or 'nothing'}", ["dropped", "p-value"], rows
+        )
 
 
 def drop_test(
@@ -75,8 +80,16 @@ def drop_test(
 
     def test(fresh: Any, source: Source) -> DropTests:
         tester, names = _tester(fresh, source, law), column_names(fresh)
-        asked = [[entry] if np.isscalar(entry) else list(entry) for entry in (range(len(names)) if sets is None else sets)]
-        if unknown := [c for entry in asked for c in entry if c not in (names if isinstance(c, str) else range(len(names)))]:
+        asked = [
+            list(np.atleast_1d(np.array(entry, dtype=object)))
+            for entry in (range(len(names)) if sets is None else sets)
+        ]
+        if unknown := [
+            c
+            for entry in asked
+            for c in entry
+            if c not in (names if isinstance(c, str) else range(len(names)))
+        ]:
             raise DataError(f"X has no column {unknown[0]!r}.")
         columns = [[names.index(c) if isinstance(c, str) else int(c) for c in entry] for entry in asked]
         labels = [", ".join(names[column] for column in entry) for entry in columns]
@@ -86,7 +99,13 @@ def drop_test(
 
 
 def backward_select(
-    estimator: Any, X: Any, y: Any = None, *, level: float = 0.05, law: str = "general", sample_weight: Any = None
+    estimator: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    level: float = 0.05,
+    law: str = "general",
+    sample_weight: Any = None,
 ) -> BackwardSelection:
     """Drop the predictor of largest `drop_test` p-value, again and again, until all are at most `level`."""
     options.number("level", level, 0, 1)
@@ -109,8 +128,14 @@ def backward_select(
 def _tester(estimator: Any, source: Source, law: str) -> Tester:
     """Fit, and return a function that tests sets within any subset of the columns."""
     options.choice("law", law, ("general", "constant", "dr"))
-    if not isinstance(estimator, InverseModel) or estimator._fit_source(source).loglik_ is None or source.schema.has_levels:
-        raise DataError("Drop tests need unregularised SIR or Student SIR, and no covariate. Use bootstrap_loadings.")
+    if (
+        not isinstance(estimator, InverseModel)
+        or estimator._fit_source(source).loglik_ is None
+        or source.schema.has_levels
+    ):
+        raise DataError(
+            "Drop tests need unregularised SIR or Student SIR, and no covariate. Use bootstrap_loadings."
+        )
     pencil = estimator._pencil
     scores = None
     if law == "general":
@@ -125,6 +150,15 @@ def _tester(estimator: Any, source: Source, law: str) -> Tester:
         covariance = pencil.covariance[np.ix_(columns, columns)]
         h = min(pencil.h, len(columns)) if law == "dr" else pencil.h
         own = scores and scores._replace(z=scores.z[:, columns])
-        return coordinate_tests(covariance, pencil.kernel.values[:, columns], pencil.n, h, sets, estimator._efficiency, estimator.n_components_, own)
+        return coordinate_tests(
+            covariance,
+            pencil.kernel.values[:, columns],
+            pencil.n,
+            h,
+            sets,
+            estimator._efficiency,
+            estimator.n_components_,
+            own,
+        )
 
     return test

@@ -31,18 +31,25 @@ class _Commands(click.Group):
         except SlicespanError as error:
             status, message = 2 if isinstance(error, OptionError) else 1, str(error)
         except MemoryError:
-            status, message = 1, "The machine ran out of memory. Use fewer columns or slices, or --method sir."
+            status, message = (
+                1,
+                "The machine ran out of memory. Use fewer columns or slices, or --method sir.",
+            )
         except OSError as error:
             status, message = 1, f"{error.filename or 'Input or output'}: {error.strerror or error}."
         except Exception as error:
             if os.environ.get("SLICESPAN_DEBUG"):
                 raise
             status, message = 1, f"Unexpected {type(error).__name__}: {error}. SLICESPAN_DEBUG=1 shows where."
-        click.echo("Error: " + " ".join("".join(c if c.isprintable() else " " for c in message).split()), err=True)
-        ctx.exit(status)
+        click.echo(
+            "Error: " + " ".join("".join(c if c.isprintable() else " " for c in message).split()), err=True
+        )
+        raise click.exceptions.Exit(status)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
 @click.version_option(__version__, prog_name="slicespan")
 def commands() -> None:
     """Find the few combinations of a table's columns that carry what they say about a response.

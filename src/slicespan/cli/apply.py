@@ -32,7 +32,9 @@ def transform(model: Path, files: tuple[str, ...], output: Path, **options: Any)
     def indices(last: Any) -> tuple[list[str], Any]:
         from ..estimators.projection import project
 
-        return [f"index_{k + 1}" for k in range(last.n_components_)], partial(project, last.mean_, last.components_)
+        return [f"index_{k + 1}" for k in range(last.n_components_)], partial(
+            project, last.mean_, last.components_
+        )
 
     _apply(model, files, output, options, indices)
 
@@ -41,7 +43,13 @@ def transform(model: Path, files: tuple[str, ...], output: Path, **options: Any)
 @_model
 @flags.files
 @_output
-@click.option("--level", type=click.FloatRange(0.01, 0.9999), default=0.9, show_default=True, help="The share of rows that the intervals cover.")
+@click.option(
+    "--level",
+    type=click.FloatRange(0.01, 0.9999),
+    default=0.9,
+    show_default=True,
+    help="The share of rows that the intervals cover.",
+)
 @flags.reading
 def predict(model: Path, files: tuple[str, ...], output: Path, level: float, **options: Any) -> None:
     """Write each row's prediction, interval and flag.
@@ -56,7 +64,9 @@ def predict(model: Path, files: tuple[str, ...], output: Path, level: float, **o
         if hasattr(last, "link_"):
             return ["prediction", "lower", "upper", "outside"], last._table_of_predictions(level)
         if not hasattr(last, "history_"):
-            raise DataError(f"{model} has no link, so it cannot predict. Fit one numeric target, without --no-link or --group.")
+            raise DataError(
+                f"{model} has no link, so it cannot predict. Fit one numeric target, without --no-link or --group."
+            )
         predictor = last._predictor()
         return ["prediction"], lambda X: predictor(X)[:, None]
 
@@ -64,7 +74,11 @@ def predict(model: Path, files: tuple[str, ...], output: Path, level: float, **o
 
 
 def _apply(
-    path: Path, files: tuple[str, ...], output: Path, options: dict[str, Any], results_of: Callable[[Any], tuple[list[str], Any]]
+    path: Path,
+    files: tuple[str, ...],
+    output: Path,
+    options: dict[str, Any],
+    results_of: Callable[[Any], tuple[list[str], Any]],
 ) -> None:
     with Progress() as progress:
         import slicespan
@@ -97,4 +111,7 @@ def _apply(
         write_results(output, names, carried, source.map_rows(results, carried), cube)
     if (audit := source.running_audit) and audit.rows_left_out:
         worst = ", ".join(f"{name!r} in {count:,}" for name, count in audit.missing.most_common(5))
-        click.echo(f"Note: {audit.rows_left_out:,} of {audit.rows_read:,} rows have empty results, for missing values ({worst}).", err=True)
+        click.echo(
+            f"Note: {audit.rows_left_out:,} of {audit.rows_read:,} rows have empty results, for missing values ({worst}).",
+            err=True,
+        )

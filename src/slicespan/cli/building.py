@@ -24,7 +24,10 @@ Options = dict[str, Any]
 
 _ESTIMATOR_OPTIONS = ("n_components", "n_slices", "basis", "alpha", "regularization", "penalty", "noise")
 _SCAN_OPTIONS = {
-    **{name: name for name in ("target", "columns", "exclude", "weights", "target_file", "missing", "decimal", "device")},
+    **{
+        name: name
+        for name in ("target", "columns", "exclude", "weights", "target_file", "missing", "decimal", "device")
+    },
     "group": "covariate",
     "replicates": "groups",
 }
@@ -42,7 +45,9 @@ def files_for(model: Any, files: Iterable[str], options: Options, progress: Prog
     last = final_step(model)
     missing = [*options.get("missing", ()), *getattr(last, "about_", {}).get("missing", ())]
     names, p = last._schema.names, last.n_features_in_
-    source = open_files(files, options | {"missing": missing, "columns": ExactNames(names or ()), "exclude": ()}, progress)
+    source = open_files(
+        files, options | {"missing": missing, "columns": ExactNames(names or ()), "exclude": ()}, progress
+    )
     if source.schema.n_features != p:
         raise DataError(
             f"The model's {p} columns have no names, so the file must have exactly {p} numeric columns, in the "
@@ -58,7 +63,11 @@ def estimator_options(options: Options) -> Options:
 
 def named_estimator(method: str, options: Options) -> Any:
     kind, given = getattr(slicespan, METHODS[method]), estimator_options(options)
-    if foreign := [name for name in given if name not in signature(kind).parameters or (name, method) == ("alpha", "sir2")]:
+    if foreign := [
+        name
+        for name in given
+        if name not in signature(kind).parameters or (name, method) == ("alpha", "sir2")
+    ]:
         raise OptionError(f"--{foreign[0]} does not apply to --method {method}.")
     return kind(**given | ({"alpha": 1.0} if method == "sir2" else {}))
 
@@ -99,9 +108,13 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> Non
         if path is None or path == STDIN:
             continue
         if cause := taken.get(_identity(path)):
-            raise OptionError(f"{path} {cause}, and would be overwritten. Choose another name for the output.")
+            raise OptionError(
+                f"{path} {cause}, and would be overwritten. Choose another name for the output."
+            )
         if path.is_dir() or not path.resolve().parent.is_dir():
-            raise DataError(f"{path} cannot be written: {'it is a folder' if path.is_dir() else 'its folder does not exist'}.")
+            raise DataError(
+                f"{path} cannot be written: {'it is a folder' if path.is_dir() else 'its folder does not exist'}."
+            )
         taken[_identity(path)] = "is named for two outputs"
 
 
@@ -123,7 +136,9 @@ def cluster(options: Options) -> Iterator[None]:
                 # Workers inherit this, and would otherwise print each refusal as a traceback.
                 os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
                 local = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
-                address = stack.enter_context(distributed.LocalCluster(n_workers=workers, threads_per_worker=1, **local))
+                address = stack.enter_context(
+                    distributed.LocalCluster(n_workers=workers, threads_per_worker=1, **local)
+                )
             try:
                 stack.enter_context(distributed.Client(address, timeout=10))
             except (OSError, ValueError) as error:

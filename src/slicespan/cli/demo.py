@@ -8,7 +8,14 @@ from . import flags
 
 
 @click.command()
-@click.option("-o", "--output", type=flags.PATH, default="slicespan-demo.png", show_default=True, help="Where to save the plot.")
+@click.option(
+    "-o",
+    "--output",
+    type=flags.PATH,
+    default="slicespan-demo.png",
+    show_default=True,
+    help="Where to save the plot.",
+)
 def demo(output: Path) -> None:
     """Compare SIR with Student SIR on simulated heavy-tailed data."""
     from matplotlib.figure import Figure
@@ -20,9 +27,14 @@ def demo(output: Path) -> None:
 
     X, y, truth = datasets.make_model("I", 500, law="cauchy", random_state=0)
     figure, rows = Figure(figsize=(9, 3.6), layout="constrained"), []
-    for ax, (name, model) in zip(figure.subplots(1, 2), {"SIR": SIR(1), "Student SIR": StudentSIR(1)}.items()):
+    for ax, (name, model) in zip(
+        figure.subplots(1, 2), {"SIR": SIR(1), "Student SIR": StudentSIR(1)}.items()
+    ):
         direction = model.fit(X, y).components_[0]
-        closeness, scaled = proximity(direction, truth), direction * (truth[0] @ truth[0]) ** 0.5 / (direction @ direction) ** 0.5
+        closeness, scaled = (
+            proximity(direction, truth),
+            direction * (truth[0] @ truth[0]) ** 0.5 / (direction @ direction) ** 0.5,
+        )
         rows.append([name, f"{closeness:.3f}", *(f"{value:.2f}" for value in scaled[:5])])
         plot.index(model, X, y, ax=ax).set_title(f"{name}: proximity {closeness:.3f}", loc="left")
     with atomic_write(output) as file:

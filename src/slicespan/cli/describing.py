@@ -12,8 +12,15 @@ import click
 from ..data.files import FileSource
 from ..data.formats.table import listing
 from ..errors import DataError
-from ..estimators.summary import METHODS, Summary, column_names, final_step, reducer_of, standardised_loadings, steps_of
-
+from ..estimators.summary import (
+    METHODS,
+    Summary,
+    column_names,
+    final_step,
+    reducer_of,
+    standardised_loadings,
+    steps_of,
+)
 
 
 def command_line() -> str:
@@ -44,7 +51,9 @@ def about_of(model: Any) -> dict[str, Any]:
 
 def added_up(known: dict[str, Any], more: dict[str, Any]) -> dict[str, Any]:
     """Return `more`, with its counts of rows added to those of `known`."""
-    counts = {name: known.get(name, 0) + more.get(name, 0) for name in ("rows_read", "rows_left_out", "totals_rows")}
+    counts = {
+        name: known.get(name, 0) + more.get(name, 0) for name in ("rows_read", "rows_left_out", "totals_rows")
+    }
     cells = Counter(known.get("missing_cells", {})) + Counter(more.get("missing_cells", {}))
     return known | more | counts | {"missing_cells": dict(cells.most_common())}
 
@@ -59,7 +68,9 @@ def data_facts(known: dict[str, Any]) -> dict[str, str]:
         shown = [f"{name} {count:,}" for name, count in list(cells.items())[:12]]
         facts["Missing"] = ", ".join(shown) + f" and {len(cells) - 12} more columns" * (len(cells) > 12)
     if unused := known.get("unused_columns"):
-        by_kind = {kind: [name for name in unused if unused[name] == kind] for kind in dict.fromkeys(unused.values())}
+        by_kind = {
+            kind: [name for name in unused if unused[name] == kind] for kind in dict.fromkeys(unused.values())
+        }
         facts["Not used"] = "; ".join(f"{listing(names)} ({kind})" for kind, names in by_kind.items())
     return facts | ({"Within": f"each level of {known['covariate']}"} if known.get("covariate") else {})
 
@@ -67,7 +78,11 @@ def data_facts(known: dict[str, Any]) -> dict[str, str]:
 def require_directions(model: Any) -> None:
     last = final_step(model)
     if not hasattr(last, "components_"):
-        cause = f"{last.n_waiting_} rows wait for more." if hasattr(last, "n_waiting_") else getattr(last, "_waiting", "")
+        cause = (
+            f"{last.n_waiting_} rows wait for more."
+            if hasattr(last, "n_waiting_")
+            else getattr(last, "_waiting", "")
+        )
         raise DataError(f"This model has no directions yet. {cause}")
 
 
@@ -81,13 +96,20 @@ def fitted_summary(model: Any) -> Summary:
     if steps:
         facts["Preprocessing"] = ", ".join(name for step in steps for name, _ in step._steps)
     if known.get("rows_left_out", 0) > known.get("rows_read", 0) / 2:
-        summary.notes.append("Most rows were left out. Excluding the columns with the most missing values would keep more.")
+        summary.notes.append(
+            "Most rows were left out. Excluding the columns with the most missing values would keep more."
+        )
     return replace(summary, facts=facts)
 
 
 def model_record(model: Any) -> dict[str, Any]:
     reducer, last = reducer_of(model), final_step(model)
-    record = {"method": METHODS[type(reducer).__name__][0], "columns": column_names(reducer), "components": [], "eigenvalues": []}
+    record: dict[str, Any] = {
+        "method": METHODS[type(reducer).__name__][0],
+        "columns": column_names(reducer),
+        "components": [],
+        "eigenvalues": [],
+    }
     for name in (
         "components", "eigenvalues", "n_samples", "n_components", "dimension", "mean", "standard_errors", "n_slices",
         "regularization", "penalty", "alpha", "converged", "n_iter", "loglik", "bic", "constant_columns",
@@ -96,7 +118,10 @@ def model_record(model: Any) -> dict[str, Any]:
         if (value := getattr(reducer, name + "_", None)) is not None:
             record[name] = value
     if hasattr(reducer, "components_"):
-        record |= {"standardised_components": standardised_loadings(reducer), "notes": fitted_summary(model).notes}
+        record |= {
+            "standardised_components": standardised_loadings(reducer),
+            "notes": fitted_summary(model).notes,
+        }
     if hasattr(last, "rmse_"):
         record |= {"held_out_rmse": last.rmse_, "held_out_r2": last.r2_}
     return record | {name: value for name, value in about_of(model).items() if name != "taken"}
@@ -116,5 +141,3 @@ def echo_model(model: Any, as_json: bool) -> None:
         click.echo(replace(summary, notes=[]))
     for note in summary.notes:
         click.echo(Summary({}, [], [note]), err=True)
-
-

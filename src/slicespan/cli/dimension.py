@@ -15,11 +15,25 @@ _RESAMPLED_ROWS, _RESAMPLED_CELLS = 20_000, 2**19
 @flags.files
 @flags.table()
 @flags.method(automatic=False)
-@click.option("--max-dimension", type=click.IntRange(1, 50), default=5, show_default=True, help="The largest d considered.")
-@click.option("--resamples", type=click.IntRange(20, 100_000), default=100, show_default=True, help="For permutation, ladle and bootstrap.")
+@click.option(
+    "--max-dimension",
+    type=click.IntRange(1, 50),
+    default=5,
+    show_default=True,
+    help="The largest d considered.",
+)
+@click.option(
+    "--resamples",
+    type=click.IntRange(20, 100_000),
+    default=100,
+    show_default=True,
+    help="For permutation, ladle and bootstrap.",
+)
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Of the resampling.")
 @flags.as_json
-def dimension(files: tuple[str, ...], max_dimension: int, resamples: int, seed: int, as_json: bool, **options: Any) -> None:
+def dimension(
+    files: tuple[str, ...], max_dimension: int, resamples: int, seed: int, as_json: bool, **options: Any
+) -> None:
     """Show how many directions each criterion finds."""
     with Progress() as progress:
         import slicespan
@@ -31,17 +45,27 @@ def dimension(files: tuple[str, ...], max_dimension: int, resamples: int, seed: 
         source = building.open_files(files, options, progress)
         estimator = building.named_estimator(options["method"] or "sir", options | {"n_components": None})
         default = estimator.fit(source).dimension_
-        rows = source.settle().sample(min(_RESAMPLED_ROWS, max(_RESAMPLED_CELLS // source.schema.n_features, 2000)))
+        rows = source.settle().sample(
+            min(_RESAMPLED_ROWS, max(_RESAMPLED_CELLS // source.schema.n_features, 2000))
+        )
         sample = MemorySource([rows], source.schema)
-        shared: dict[str, Any] = {"max_dimension": max_dimension, "n_resamples": resamples, "random_state": seed}
-        evidence, chosen, notes = {}, {}, []
+        shared: dict[str, Any] = {
+            "max_dimension": max_dimension,
+            "n_resamples": resamples,
+            "random_state": seed,
+        }
+        evidence: dict[str, Any] = {}
+        chosen, notes = {}, []
         for name, title in [*CRITERIA.items(), ("bootstrap", "Bootstrap criterion")]:
             progress.stage(title)
             try:
                 if name == "bootstrap":
                     grid = slicespan.bootstrap_grid(estimator, sample, **shared)
                     row = grid.criterion[list(grid.slice_counts).index(grid.n_slices)]
-                    chosen[name], evidence[name] = grid.dimension, {"mean proximity": [float("nan"), *row], "slices": grid.n_slices}
+                    chosen[name], evidence[name] = (
+                        grid.dimension,
+                        {"mean proximity": [float("nan"), *row], "slices": grid.n_slices},
+                    )
                 else:
                     data = sample if name in ("permutation", "ladle") else source
                     result = slicespan.select_dimension(estimator, data, criterion=name, **shared)
@@ -50,7 +74,15 @@ def dimension(files: tuple[str, ...], max_dimension: int, resamples: int, seed: 
                 notes.append(str(error))
         known = describing.about(source, options)
     if as_json:
-        describing.echo_json({"default": default, "chosen": chosen, "evidence": evidence, **describing.model_record(estimator), **known})
+        describing.echo_json(
+            {
+                "default": default,
+                "chosen": chosen,
+                "evidence": evidence,
+                **describing.model_record(estimator),
+                **known,
+            }
+        )
         return
     facts = describing.data_facts(known) | {"Default": f"d = {default}, which is what fit takes"}
     if rows.n_rows < known["rows_read"] - known["rows_left_out"]:
@@ -63,14 +95,34 @@ def _side_by_side(evidence: dict[str, Any], chosen: dict[str, int]) -> Any:
     from ..analysis.common import p_text
     from ..estimators.summary import TextTable
 
-    shown = {"lr": "p_value", "li": "p_value", "bic": "bic", "permutation": "p_value", "ladle": "ladle", "cv": "relative_error"}
+    shown = {
+        "lr": "p_value",
+        "li": "p_value",
+        "bic": "bic",
+        "permutation": "p_value",
+        "ladle": "ladle",
+        "cv": "relative_error",
+    }
     columns = []
     for name, own in evidence.items():
         key = shown.get(name, "mean proximity")
         values = own[key] - min(own[key]) if name == "bic" else own[key]
-        cells = ["" if v != v else p_text(v) if key == "p_value" else f"{v:,.{1 if name == 'bic' else 3}f}" for v in values]
-        columns.append([{"bic": "above least", "ladle": "value"}.get(name, key.replace("p_", "p-").replace("_", " ")), *cells])
+        cells = [
+            "" if v != v else p_text(v) if key == "p_value" else f"{v:,.{1 if name == 'bic' else 3}f}"
+            for v in values
+        ]
+        columns.append(
+            [
+                {"bic": "above least", "ladle": "value"}.get(name, key.replace("p_", "p-").replace("_", " ")),
+                *cells,
+            ]
+        )
     depth = max(map(len, columns))
     labels = ["", *(f"d = {d}" for d in range(depth - 1))]
-    rows = [[label, *(column[k] if k < len(column) else "" for column in columns)] for k, label in enumerate(labels)]
-    return TextTable("Evidence for each dimension", ["", *evidence], [*rows, ["chosen", *map(str, chosen.values())]])
+    rows = [
+        [label, *(column[k] if k < len(column) else "" for column in columns)]
+        for k, label in enumerate(labels)
+    ]
+    return TextTable(
+        "Evidence for each dimension", ["", *evidence], [*rows, ["chosen", *map(str, chosen.values())]]
+    )

@@ -18,7 +18,14 @@ from .progress import Progress
 @flags.prediction
 @flags.page
 @flags.as_json
-def evaluate(files: tuple[str, ...], test: tuple[str, ...], folds: int, page: Path | None, as_json: bool, **options: Any) -> None:
+def evaluate(
+    files: tuple[str, ...],
+    test: tuple[str, ...],
+    folds: int,
+    page: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
     """Compare held-out error with PLS and ridge, on the same folds."""
     with Progress() as progress:
         import slicespan
@@ -26,13 +33,21 @@ def evaluate(files: tuple[str, ...], test: tuple[str, ...], folds: int, page: Pa
         from . import building, describing
 
         source = building.open_files(files, options, progress)
-        same = {"columns": building.ExactNames(source.selection.predictors), "exclude": (), "replicates": None}
+        same = {
+            "columns": building.ExactNames(source.selection.predictors),
+            "exclude": (),
+            "replicates": None,
+        }
         held_out = building.open_files(test, options | same, progress) if test else None
-        building.check_outputs([page], [path for own in (source, held_out) if own for path in building.input_files(own)])
+        building.check_outputs(
+            [page], [path for own in (source, held_out) if own for path in building.input_files(own)]
+        )
         regressor = slicespan.SIRRegressor(building.named_estimator(options["method"] or "sir", options))
         source.settle()
         progress.stage("Evaluating")
-        result = slicespan.evaluate(building.chained(building.preprocessor(options), regressor), source, cv=folds, test=held_out)
+        result = slicespan.evaluate(
+            building.chained(building.preprocessor(options), regressor), source, cv=folds, test=held_out
+        )
         known = describing.about(source, options)
         facts = describing.data_facts(known)
         if page:
@@ -40,6 +55,14 @@ def evaluate(files: tuple[str, ...], test: tuple[str, ...], folds: int, page: Pa
 
             evaluation_report(page, result, facts, known["target"][0], known["command"])
     if as_json:
-        describing.echo_json({"rmse": result.rmse, "r2": result.r2, "verdict": result.verdict, "design": result.description, **known})
+        describing.echo_json(
+            {
+                "rmse": result.rmse,
+                "r2": result.r2,
+                "verdict": result.verdict,
+                "design": result.description,
+                **known,
+            }
+        )
     else:
         click.echo(f"{describing.Summary(facts, [result.table()])}\n\n{result.verdict}")

@@ -15,12 +15,21 @@ from .progress import Progress
 @flags.method()
 @click.option("--group", metavar="COLUMN", help="A categorical covariate: find directions within its levels.")
 @flags.prediction
-@click.option("--no-link", is_flag=True, help="Find directions only. The model then transforms, but does not predict.")
+@click.option(
+    "--no-link", is_flag=True, help="Find directions only. The model then transforms, but does not predict."
+)
 @click.option("-o", "--output", type=flags.PATH, metavar="MODEL", help="Save the model, with its link.")
 @flags.page
 @flags.as_json
 @flags.machines
-def fit(files: tuple[str, ...], output: Path | None, page: Path | None, no_link: bool, as_json: bool, **options: Any) -> None:
+def fit(
+    files: tuple[str, ...],
+    output: Path | None,
+    page: Path | None,
+    no_link: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
     """Find the directions that carry the target.
 
     FILES are CSV or TSV (also compressed), Parquet, FITS, .npy, ENVI or Excel files, globs or folders,
@@ -43,7 +52,8 @@ def fit(files: tuple[str, ...], output: Path | None, page: Path | None, no_link:
                 estimator = slicespan.SIRRegressor(estimator)
             data.settle()
             progress.stage("Fitting")
-            estimator.fit(data).about_ = describing.about(source, options, reason)
+            estimator.fit(data)
+            estimator.about_ = describing.about(source, options, reason)
         model = building.chained(step, estimator)
         if output:
             slicespan.save(model, output)

@@ -29,7 +29,9 @@ class _AutoOrNumbers(click.ParamType):
         if str(value).lower() == "auto":
             return "auto"
         try:
-            numbers = tuple(int(part) if part.strip().isdecimal() else float(part) for part in str(value).split(","))
+            numbers = tuple(
+                int(part) if part.strip().isdecimal() else float(part) for part in str(value).split(",")
+            )
         except ValueError:
             self.fail(f"{value!r} is neither a number nor 'auto'.", param, ctx)
         return numbers[0] if len(numbers) == 1 else numbers
@@ -53,18 +55,39 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON o
 page = click.option("--report", "page", type=PATH, metavar="PAGE.html", help="Also write a one-page report.")
 
 reading = _together(
-    click.option("--missing", multiple=True, metavar="VALUE", help="A value that means missing; may be repeated."),
-    click.option("--decimal", type=_choice(".", ","), help="The decimal mark, where the file leaves it in doubt."),
+    click.option(
+        "--missing", multiple=True, metavar="VALUE", help="A value that means missing; may be repeated."
+    ),
+    click.option(
+        "--decimal", type=_choice(".", ","), help="The decimal mark, where the file leaves it in doubt."
+    ),
 )
 
 
 def table(target_required: bool = True) -> Decorator:
     return _together(
-        click.option("--target", required=target_required, metavar="COLUMN", help="The response; a,b for several."),
-        click.option("--columns", multiple=True, metavar="NAMES", help="Predictors: names or patterns, with commas. [default: all numeric]"),
-        click.option("--exclude", multiple=True, metavar="NAMES", help="Columns not to use: names or patterns, with commas."),
+        click.option(
+            "--target", required=target_required, metavar="COLUMN", help="The response; a,b for several."
+        ),
+        click.option(
+            "--columns",
+            multiple=True,
+            metavar="NAMES",
+            help="Predictors: names or patterns, with commas. [default: all numeric]",
+        ),
+        click.option(
+            "--exclude",
+            multiple=True,
+            metavar="NAMES",
+            help="Columns not to use: names or patterns, with commas.",
+        ),
         click.option("--weights", metavar="COLUMN", help="How many times each row counts."),
-        click.option("--target-file", type=PATH, metavar="CUBE", help="A second ENVI cube, of which the target is a band."),
+        click.option(
+            "--target-file",
+            type=PATH,
+            metavar="CUBE",
+            help="A second ENVI cube, of which the target is a band.",
+        ),
         reading,
     )
 
@@ -73,27 +96,70 @@ def method(automatic: bool = True) -> Decorator:
     default = "auto" if automatic else "sir"
     return _together(
         click.option("--method", type=_choice(*["auto"] * automatic, *METHODS), help=f"[default: {default}]"),
-        click.option("--components", "n_components", type=_AutoOrNumbers(), metavar="D", help="How many directions. [default: auto]"),
-        click.option("--slices", "n_slices", type=_AutoOrNumbers(), metavar="H", help="How many slices. [default: auto]"),
-        click.option("--basis", type=_choice("slices", "polynomial", "spline"), help="Functions of y, for sir and student."),
-        click.option("--alpha", type=_AutoOrNumbers(), help="From 0 (SIR) to 1 (SIR-II), for sir-alpha. [default: auto]"),
+        click.option(
+            "--components",
+            "n_components",
+            type=_AutoOrNumbers(),
+            metavar="D",
+            help="How many directions. [default: auto]",
+        ),
+        click.option(
+            "--slices",
+            "n_slices",
+            type=_AutoOrNumbers(),
+            metavar="H",
+            help="How many slices. [default: auto]",
+        ),
+        click.option(
+            "--basis",
+            type=_choice("slices", "polynomial", "spline"),
+            help="Functions of y, for sir and student.",
+        ),
+        click.option(
+            "--alpha",
+            type=_AutoOrNumbers(),
+            help="From 0 (SIR) to 1 (SIR-II), for sir-alpha. [default: auto]",
+        ),
         click.option(
             "--regularization",
             type=_choice("auto", "none", "ridge", "tikhonov", "pca", "pca-ridge", "pca-tikhonov"),
             help="[default: auto]",
         ),
-        click.option("--penalty", type=_AutoOrNumbers(), help="λ; for pca a count K; for pca-… the pair K,λ. [default: auto]"),
-        click.option("--noise", type=click.FloatRange(0), metavar="SD", help="The instrument's noise, for simulated training data."),
+        click.option(
+            "--penalty",
+            type=_AutoOrNumbers(),
+            help="λ; for pca a count K; for pca-… the pair K,λ. [default: auto]",
+        ),
+        click.option(
+            "--noise",
+            type=click.FloatRange(0),
+            metavar="SD",
+            help="The instrument's noise, for simulated training data.",
+        ),
     )
 
 
 prediction = _together(
-    click.option("--preprocess", multiple=True, metavar="STEPS", help="In order, with commas: log, asinh, snv, savgol:WINDOW:ORDER:DERIVATIVE."),
-    click.option("--replicates", metavar="COLUMN", help="Rows that share this column's value stay together in cross-validation."),
+    click.option(
+        "--preprocess",
+        multiple=True,
+        metavar="STEPS",
+        help="In order, with commas: log, asinh, snv, savgol:WINDOW:ORDER:DERIVATIVE.",
+    ),
+    click.option(
+        "--replicates",
+        metavar="COLUMN",
+        help="Rows that share this column's value stay together in cross-validation.",
+    ),
 )
 
 machines = _together(
     click.option("--scheduler", metavar="ADDRESS", help="Fit on this Dask cluster."),
-    click.option("--workers", type=click.IntRange(1, 1024), metavar="N", help="Fit on a local Dask cluster of N processes."),
+    click.option(
+        "--workers",
+        type=click.IntRange(1, 1024),
+        metavar="N",
+        help="Fit on a local Dask cluster of N processes.",
+    ),
     click.option("--device", metavar="DEVICE", help="Fit on a GPU, such as cuda, through PyTorch or CuPy."),
 )

@@ -30,7 +30,10 @@ def merge(models: tuple[Path, ...], output: Path | None, as_json: bool) -> None:
         raise slicespan.DataError("The models to be merged have different targets.")
     merged = slicespan.merge(shards)
     if all(known):
-        merged.about_ = reduce(describing.added_up, known) | {"reason": None, "command": describing.command_line()}
+        merged.about_ = reduce(describing.added_up, known) | {
+            "reason": None,
+            "command": describing.command_line(),
+        }
     describing.require_directions(merged)
     if output:
         slicespan.save(merged, output)

@@ -16,7 +16,9 @@ class Progress:
         self._stage, self._rows = "Starting", ""
         self._passes, self._done = 0, float("inf")
         self._finished = threading.Event()
-        self._thread = threading.Thread(target=self._show_live if live and sys.stderr.isatty() else self._log, daemon=True)
+        self._thread = threading.Thread(
+            target=self._show_live if live and sys.stderr.isatty() else self._log, daemon=True
+        )
 
     def stage(self, text: str) -> None:
         self._stage, self._rows = text, ""
@@ -51,6 +53,12 @@ class Progress:
         from rich.text import Text
 
         spinner = Spinner("dots")
-        with Live(spinner, console=Console(stderr=True), transient=True, redirect_stdout=False, redirect_stderr=False):
+        with Live(
+            spinner,
+            console=Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        ):
             while not self._finished.wait(0.1):
                 spinner.update(text=Text(self._text()))

@@ -12,8 +12,12 @@ from .progress import Progress
 @click.command()
 @click.argument("model", type=flags.PATH)
 @click.argument("files", nargs=-1)
-@click.option("-o", "--output", type=flags.PATH, metavar="PAGE.html", help="[default: the model's name with .html]")
-@click.option("--target", metavar="COLUMN", help="The response in FILES, for a model that was saved from Python.")
+@click.option(
+    "-o", "--output", type=flags.PATH, metavar="PAGE.html", help="[default: the model's name with .html]"
+)
+@click.option(
+    "--target", metavar="COLUMN", help="The response in FILES, for a model that was saved from Python."
+)
 @flags.reading
 def report(model: Path, files: tuple[str, ...], output: Path | None, **options: Any) -> None:
     """Write a one-page report of a saved model or stream.

@@ -28,7 +28,15 @@ def _shown(model: Any, source: FileSource) -> Shown | None:
     *steps, _ = steps_of(model)
     reducer, schema, table = reducer_of(model), source.schema, source.tables[0]
     most = min(_PLOTTED_ROWS, max(_PLOTTED_CELLS // schema.n_features, 2000))
-    identifier = next((name for kind in ("ID", "text", "date") for name, own in source.selection.unused.items() if own == kind), None)
+    identifier = next(
+        (
+            name
+            for kind in ("ID", "text", "date")
+            for name, own in source.selection.unused.items()
+            if own == kind
+        ),
+        None,
+    )
     if not table.can_reopen and schema.labels:
         return None
     kept: list[Chunk] = []
@@ -40,7 +48,9 @@ def _shown(model: Any, source: FileSource) -> Shown | None:
             weights.append(reducer._weigh(rows).astype(np.float32))
             least = np.argsort(weights[-1])[:_NAMED]
             outliers += [(seen + int(row), names(int(row))) for row in least]
-        shown = Chunk(rows.X, rows.y if labels is None else labels, design=np.arange(seen, seen + rows.n_rows))
+        shown = Chunk(
+            rows.X, rows.y if labels is None else labels, design=np.arange(seen, seen + rows.n_rows)
+        )
         kept, seen = [*kept, shown.take(shown.design % step == 0)], seen + rows.n_rows
         while seen > most * step:
             step *= 2
@@ -49,7 +59,12 @@ def _shown(model: Any, source: FileSource) -> Shown | None:
         raise DataError("No row of the files is complete, so there is nothing to plot.")
     rows = concatenate(kept)
     y = rows.y.reshape(rows.n_rows, -1)[:, 0]
-    return Shown(MemorySource([Chunk(rows.X)], reducer._schema), y, np.concatenate(weights) if weights else None, dict(outliers))
+    return Shown(
+        MemorySource([Chunk(rows.X)], reducer._schema),
+        y,
+        np.concatenate(weights) if weights else None,
+        dict(outliers),
+    )
 
 
 def _batches(source: FileSource, identifier: str | None) -> Any:
@@ -58,14 +73,19 @@ def _batches(source: FileSource, identifier: str | None) -> Any:
         rows = source.settle().sample(_PLOTTED_ROWS)
         yield rows, None, lambda _: "a sampled row"
         return
-    carried, read = [*([identifier] if identifier else []), *source.selection.targets[: source.schema.labels]], 0
+    carried, read = (
+        [*([identifier] if identifier else []), *source.selection.targets[: source.schema.labels]],
+        0,
+    )
     for rows, complete, columns in source.screened(carried):
         positions = np.arange(rows.n_rows) if complete is None else np.flatnonzero(complete)
 
         def name(row: int, positions: Any = positions, columns: Any = columns, read: int = read) -> str:
             return str(columns[0][positions[row]]) if identifier else f"row {read + positions[row] + 1}"
 
-        labels = np.array(columns[-1].take(positions).to_pylist(), dtype=str) if source.schema.labels else None
+        labels = (
+            np.array(columns[-1].take(positions).to_pylist(), dtype=str) if source.schema.labels else None
+        )
         if rows.n_rows:
             yield rows.dense(), labels, name
         read += rows.n_rows if complete is None else len(complete)

@@ -17,7 +17,7 @@ def show(model: Path, as_json: bool) -> None:
     from .describing import echo_json, echo_model, model_record
 
     loaded = slicespan.load(model)
-    if as_json and getattr(loaded, "n_waiting_", 0) and not hasattr(loaded, "components_"):
+    if as_json and hasattr(loaded, "n_waiting_") and not hasattr(loaded, "components_"):
         echo_json(model_record(loaded))
     else:
         echo_model(loaded, as_json)

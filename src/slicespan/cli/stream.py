@@ -12,10 +12,14 @@ from . import flags
 @click.argument("state", type=flags.PATH)
 @click.argument("files", nargs=-1)
 @flags.table(target_required=False)
-@click.option("--block-size", type=click.IntRange(1), metavar="N", help="Cut each file into blocks of N complete rows.")
+@click.option(
+    "--block-size", type=click.IntRange(1), metavar="N", help="Cut each file into blocks of N complete rows."
+)
 @click.option("--block-by", metavar="COLUMN", help="Make a block of each value of this column.")
 @click.option("--combine", type=click.Choice(["regimes", "adaptive", "average"]), help="[default: regimes]")
-@click.option("--half-life", type=click.FloatRange(0.1), metavar="BLOCKS", help="Forget old blocks, for slow drift.")
+@click.option(
+    "--half-life", type=click.FloatRange(0.1), metavar="BLOCKS", help="Forget old blocks, for slow drift."
+)
 @flags.method(automatic=False)
 @flags.page
 @flags.as_json

@@ -26,7 +26,9 @@ from .progress import Progress
 _SAVE_SECONDS = 1.0
 
 
-def run(state: Path, files: tuple[str, ...], page: Path | None, as_json: bool, options: dict[str, Any]) -> None:
+def run(
+    state: Path, files: tuple[str, ...], page: Path | None, as_json: bool, options: dict[str, Any]
+) -> None:
     paths = [path for path, _ in expand(files)]
     if paths == [STDIN] and sys.stdin.isatty():
         raise OptionError("Give the files to take in, or pipe rows to standard input.")
@@ -69,26 +71,42 @@ class _Run:
         if not self.options["target"]:
             raise OptionError(f"{self.state} does not exist yet, so --target is needed to begin it.")
         estimator = building.named_estimator(self.options["method"] or "sir", self.options)
-        return slicespan.StreamSIR(estimator, combine=self.options["combine"] or "regimes", half_life=self.options["half_life"])
+        return slicespan.StreamSIR(
+            estimator, combine=self.options["combine"] or "regimes", half_life=self.options["half_life"]
+        )
 
     def _resumed(self) -> Any:
         stream, options = slicespan.load(self.state), self.options
         if not isinstance(stream, slicespan.StreamSIR):
-            raise DataError(f"{self.state} holds a fitted model, not a stream's state. Choose another name for the state.")
+            raise DataError(
+                f"{self.state} holds a fitted model, not a stream's state. Choose another name for the state."
+            )
         known, own = getattr(stream, "about_", {}), stream.estimator or slicespan.SIR()
         target = ",".join(known.get("target", [])) or options["target"]
         if not target:
             raise OptionError(f"{self.state} does not name its target. Give --target.")
-        began = {**vars(own), "combine": stream.combine, "half_life": stream.half_life, "target": plain(target).replace(", ", ",")}
-        asked = building.estimator_options(options) | {name: options[name] for name in ("combine", "half_life") if options[name]}
+        began = {
+            **vars(own),
+            "combine": stream.combine,
+            "half_life": stream.half_life,
+            "target": plain(target).replace(", ", ","),
+        }
+        asked = building.estimator_options(options) | {
+            name: options[name] for name in ("combine", "half_life") if options[name]
+        }
         if options["target"]:
             asked["target"] = plain(options["target"]).replace(", ", ",")
         if options["method"]:
             began["method"], asked["method"] = type(own).__name__, building.METHODS[options["method"]]
         for name, value in asked.items():
             if began.get(name) != value:
-                raise OptionError(f"{self.state} began with {name} {began.get(name)!r}, not {value!r}. Use a new state for that.")
-        self.options = options | {"target": known.get("target") or target, "weights": options["weights"] or known.get("weights")}
+                raise OptionError(
+                    f"{self.state} began with {name} {began.get(name)!r}, not {value!r}. Use a new state for that."
+                )
+        self.options = options | {
+            "target": known.get("target") or target,
+            "weights": options["weights"] or known.get("weights"),
+        }
         return stream
 
     def _open(self, path: Path, progress: Progress) -> FileSource:
@@ -100,7 +118,9 @@ class _Run:
         if (self.options["columns"] or self.options["exclude"]) and source.tables[0].can_reopen:
             asked = building.open_files([str(path)], options, progress).selection
             if dropped := set(source.selection.predictors) - {*asked.predictors, *asked.unused}:
-                raise OptionError(f"{self.state} began with the column {dropped.pop()!r}, which is now left out. Use a new state for that.")
+                raise OptionError(
+                    f"{self.state} began with the column {dropped.pop()!r}, which is now left out. Use a new state for that."
+                )
         return source
 
     def take_file(self, path: Path) -> None:
@@ -123,7 +143,11 @@ class _Run:
         self.known |= {"target": source.selection.targets, "weights": self.options["weights"]}
         fresh = 0
         for rows, key in cut(source, self.options["block_size"], by):
-            count, new, before = count + 1, ledger.new_rows(rows), getattr(self.stream, "history_", {"block": []})["block"][-1:]
+            count, new, before = (
+                count + 1,
+                ledger.new_rows(rows),
+                getattr(self.stream, "history_", {"block": []})["block"][-1:],
+            )
             record: dict[str, Any] = {"file": label}
             if new.n_rows:
                 fresh += 1
@@ -131,15 +155,24 @@ class _Run:
                 ledger.confirm()
                 history = self.stream.history_
                 waiting = {"verdict": "waiting", "n_rows": self.stream.n_waiting_}
-                record |= waiting if history["block"][-1:] == before else {name: column[-1] for name, column in history.items()}
+                record |= (
+                    waiting
+                    if history["block"][-1:] == before
+                    else {name: column[-1] for name, column in history.items()}
+                )
             self.records.append(record | {"key": key} | ({} if new.n_rows else {"verdict": "skipped"}))
             if time.monotonic() - self._saved_at > _SAVE_SECONDS:
                 self._save()
         if not count:
             self.records.append({"file": label, "verdict": "empty"})
         if fresh or not count:
-            about = describing.about(source, self.options | {"missing": self.options["missing"] or self.known.get("missing", ())})
-            self.known |= describing.added_up(self.known, about | {"unused_columns": self.known.get("unused_columns", about["unused_columns"])})
+            about = describing.about(
+                source, self.options | {"missing": self.options["missing"] or self.known.get("missing", ())}
+            )
+            self.known |= describing.added_up(
+                self.known,
+                about | {"unused_columns": self.known.get("unused_columns", about["unused_columns"])},
+            )
             # The stream's own count of rows stays right when a file is only partly new.
             self.known["rows_read"] = self.known["rows_left_out"] + getattr(self.stream, "n_samples_", 0)
             if about["rows_left_out"]:
@@ -170,10 +203,20 @@ def _digest(path: Path) -> str | None:
 def _line(record: dict[str, Any]) -> str:
     place = record["file"] + (f" [{record['key']}]" if record.get("key") is not None else "")
     if "block" not in record:
-        meanings = {"skipped": "skipped, already taken in", "empty": "no complete rows", "waiting": f"{record.get('n_rows')} rows wait for more"}
+        meanings = {
+            "skipped": "skipped, already taken in",
+            "empty": "no complete rows",
+            "waiting": f"{record.get('n_rows')} rows wait for more",
+        }
         return f"{place}: {meanings[record['verdict']]}"
     parts = [f"block {record['block']}", place, f"{record['n_rows']:,} rows", record["verdict"]]
     parts += [f"regime {record['regime']}"] * (record["regime"] >= 0 and record["verdict"] != "combined")
-    parts += [f"{name} {record[key]:{style}}" for name, key, style in (("proximity", "proximity", ".3f"), ("p", "p_value", ".2g")) if record[key] == record[key]]
-    parts += [f"moved most: {', '.join(record['moved'])}"] * (record["verdict"] in ("aberrant", "drift", "return"))
+    parts += [
+        f"{name} {record[key]:{style}}"
+        for name, key, style in (("proximity", "proximity", ".3f"), ("p", "p_value", ".2g"))
+        if record[key] == record[key]
+    ]
+    parts += [f"moved most: {', '.join(record['moved'])}"] * (
+        record["verdict"] in ("aberrant", "drift", "return")
+    )
     return "  ".join(parts)

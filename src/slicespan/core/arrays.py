@@ -105,6 +105,6 @@ def robust_location(values: Array, weights: Array | None = None) -> tuple[Array,
     return median, 1.4826 * weighted_quantile(np.abs(values - median), 0.5, weights)
 
 
-def or_one(scale: Array) -> Array:
+def or_one(scale: Any) -> Array:
     """Replace zero scales by one, so that constant columns divide safely."""
     return np.where(scale > 0, scale, 1.0)

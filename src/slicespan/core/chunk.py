@@ -18,7 +18,8 @@ class Columns:
 
     def __getitem__(self, rows: Any) -> "Columns":
         if isinstance(rows, tuple):
-            return Columns(self._columns, self._rows[rows[0]])
+            run: slice = rows[0]
+            return Columns(self._columns, self._rows[run])
         return Columns([column[rows] for column in self._own()])
 
     def _own(self) -> list[Array]:
@@ -54,7 +55,7 @@ class Chunk(NamedTuple):
 
     def each(self, function: Callable[[Any], Any]) -> "Chunk":
         """Apply `function` to every per-row field."""
-        return self._make([*(None if field is None else function(field) for field in self[:-1]), self.start])
+        return Chunk._make([*(None if field is None else function(field) for field in self[:-1]), self.start])
 
     def between(self, first: int, last: int) -> "Chunk":
         rows = slice(first, min(last, self.n_rows))

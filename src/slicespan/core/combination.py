@@ -10,7 +10,9 @@ from .wide import leading_axes
 def stacked(bases: list[Array]) -> Array:
     """Return bases as one (blocks, d, p) array. Those of fewer directions are filled with zeros."""
     d = max(map(len, bases))
-    return np.stack([basis if len(basis) == d else np.pad(basis, ((0, d - len(basis)), (0, 0))) for basis in bases])
+    return np.stack(
+        [basis if len(basis) == d else np.pad(basis, ((0, d - len(basis)), (0, 0))) for basis in bases]
+    )
 
 
 def similarities(bases: Array, others: Array, metric: Array | None = None) -> Array:

@@ -21,7 +21,14 @@ class Scores(NamedTuple):
 
 
 def coordinate_tests(
-    covariance: Array, between: Array, n: float, h: int, sets: list[list[int]], efficiency: float, fitted: int, scores: Scores | None
+    covariance: Array,
+    between: Array,
+    n: float,
+    h: int,
+    sets: list[list[int]],
+    efficiency: float,
+    fitted: int,
+    scores: Scores | None,
 ) -> tuple[Array, Array]:
     """Return the statistic and p-value for each set of columns.
 
@@ -42,7 +49,9 @@ def coordinate_tests(
     statistics, p_values = np.zeros(len(sets)), np.ones(len(sets))
     for k, columns in enumerate(sets):
         # These axes span what the columns hold beyond the other columns.
-        _, singular, axes = np.linalg.svd(factor[columns] * np.sqrt(covariance.diagonal()[columns])[:, None], full_matrices=False)
+        _, singular, axes = np.linalg.svd(
+            factor[columns] * np.sqrt(covariance.diagonal()[columns])[:, None], full_matrices=False
+        )
         axes = axes[singular > 1e-9]
         if not len(axes):
             continue

@@ -26,15 +26,21 @@ class Calibration:
     @classmethod
     def of(cls, predicted: Array, observed: Array, weights: Array) -> "Calibration":
         errors, n = np.abs(observed - predicted), len(predicted)
-        bins = equal_cells(predicted[:, None], weights, int(np.clip(np.log2(n / _ROWS_PER_BIN), 0, _MOST_HALVINGS)))
+        bins = equal_cells(
+            predicted[:, None], weights, int(np.clip(np.log2(n / _ROWS_PER_BIN), 0, _MOST_HALVINGS))
+        )
         size = int(bins.max()) + 1
         centres = sum_by(bins, size, weights=weights * predicted) / sum_by(bins, size, weights=weights)
-        usual = np.array([weighted_quantile(errors[bins == k], 0.85, weights[bins == k]) for k in range(size)])
+        usual = np.array(
+            [weighted_quantile(errors[bins == k], 0.85, weights[bins == k]) for k in range(size)]
+        )
         usual = np.maximum(usual, 1e-3 * errors.mean() + 1e-300)
         scores = errors / np.interp(predicted, centres, usual)
         levels = np.ceil((1 - _TAILS) * (n + 1) - 1e-9) / n
         possible = levels <= 1
-        return cls(centres, usual, _TAILS[possible], weighted_quantile(scores, levels[possible] - 1e-12, weights))
+        return cls(
+            centres, usual, _TAILS[possible], weighted_quantile(scores, levels[possible] - 1e-12, weights)
+        )
 
     def bounds(self, predicted: Array, level: float) -> Array:
         position = np.searchsorted(self.tails, 1 - level + 1e-9) - 1

@@ -47,7 +47,9 @@ def bartlett(n: float, p: int, h: int) -> float:
     return max(n - 1 - (p + h + 1) / 2, 1.0)
 
 
-def likelihood_ratio_tests(eigenvalues: Array, n: float, p: int, h: int, efficiency: float = 1.0, fitted: int = 0) -> Tests:
+def likelihood_ratio_tests(
+    eigenvalues: Array, n: float, p: int, h: int, efficiency: float = 1.0, fitted: int = 0
+) -> Tests:
     """Test from eigenvalues alone, which under Student weights need a correction for their `efficiency`.
 
     The weights have adapted to the first `fitted` directions, and flatter them as much as they
@@ -58,7 +60,13 @@ def likelihood_ratio_tests(eigenvalues: Array, n: float, p: int, h: int, efficie
 
 
 def choose_dimension(
-    eigenvalues: Array, n: float, p: int, h: int, efficiency: float = 1.0, fitted: int = 0, level: float = 0.06
+    eigenvalues: Array,
+    n: float,
+    p: int,
+    h: int,
+    efficiency: float = 1.0,
+    fitted: int = 0,
+    level: float = 0.06,
 ) -> int:
     """Add directions while the likelihood ratio rejects, with a bar that rises to BIC's as n grows."""
     tests = likelihood_ratio_tests(eigenvalues, n, p, h, efficiency, fitted)

@@ -35,7 +35,11 @@ class SplineLink:
 
     def __call__(self, indices: Array) -> Array:
         u = self._coordinates(indices)
-        return float(self.linear[0]) + u @ beside(self.linear[1:], u) + _cubes(u, self.knots) @ beside(self.bends, u)
+        return (
+            float(self.linear[0])
+            + u @ beside(self.linear[1:], u)
+            + _cubes(u, self.knots) @ beside(self.bends, u)
+        )
 
     def gradient(self, indices: Array) -> Array:
         u = self._coordinates(indices)
@@ -45,7 +49,9 @@ class SplineLink:
 
 
 def straight_link(intercept: float, slope: float) -> SplineLink:
-    return SplineLink(np.zeros(1), np.ones(1), False, np.empty((0, 1)), np.array([intercept, slope]), np.empty(0))
+    return SplineLink(
+        np.zeros(1), np.ones(1), False, np.empty((0, 1)), np.array([intercept, slope]), np.empty(0)
+    )
 
 
 @dataclass
@@ -58,7 +64,9 @@ class BlendedLink:
     def __call__(self, indices: Array) -> Array:
         ends = np.cumsum([len(link.centre) for link in self.links]).tolist()
         parts = zip(self.links, self.weights.tolist(), ends)
-        return reduce(add, (weight * link(indices[:, end - len(link.centre) : end]) for link, weight, end in parts))
+        return reduce(
+            add, (weight * link(indices[:, end - len(link.centre) : end]) for link, weight, end in parts)
+        )
 
 
 def _squared_distances(u: Array, knots: Array) -> Array:
@@ -91,7 +99,10 @@ def fit_spline(indices: Array, y: Array, weights: Array, compress: bool | None =
         fit = fit_ridge(np.column_stack([np.ones(len(y)), u]), _cubes(u, knots) @ shapes, y / spread, weights)
         error = fit.left_out_residuals @ fit.left_out_residuals
         if best is None or error < best[0]:
-            best = error, replace(link, knots=knots, linear=fit.free * spread, bends=shapes @ fit.penalised * spread)
+            best = (
+                error,
+                replace(link, knots=knots, linear=fit.free * spread, bends=shapes @ fit.penalised * spread),
+            )
     assert best is not None
     return best[1]
 
@@ -101,7 +112,10 @@ def _knots(u: Array, weights: Array, step: int) -> Array:
     n_halvings = int(np.clip(np.log2(len(u) / 4), 1, min(3 + u.shape[1], 6)))
     cells = equal_cells(u[::step], weights[::step], n_halvings)
     size = int(cells.max()) + 1
-    knots = sum_by(cells, size, u[::step], weights[::step]) / sum_by(cells, size, weights=weights[::step])[:, None]
+    knots = (
+        sum_by(cells, size, u[::step], weights[::step])
+        / sum_by(cells, size, weights=weights[::step])[:, None]
+    )
     # On a grid, so that no knot is a training row.
     candidates = np.round(np.vstack([u[::step], u[u.argmin(axis=0)], u[u.argmax(axis=0)]]) * 8 + 1e-6) / 8
     gaps, extra = _squared_distances(candidates, knots).min(axis=1), []
@@ -137,5 +151,8 @@ class PiecewiseLink:
 def fit_piecewise(indices: Array, y: Array, weights: Array, n_slices: int) -> PiecewiseLink:
     cuts = cut_points(SortedResponse(y, weights), n_slices)
     slices, size = slice_numbers(y, cuts), len(cuts) + 1
-    means = sum_by(slices, size, np.column_stack([indices[:, 0], y]), weights) / sum_by(slices, size, weights=weights)[:, None]
+    means = (
+        sum_by(slices, size, np.column_stack([indices[:, 0], y]), weights)
+        / sum_by(slices, size, weights=weights)[:, None]
+    )
     return PiecewiseLink(*means[np.argsort(means[:, 0])].T)

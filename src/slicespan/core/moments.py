@@ -1,6 +1,7 @@
 """The sums that one pass gathers, and the centred moments that follow from them."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,7 +63,7 @@ def sums_of(z: Array, design: Array, size: int, w: Array | None, second_order: b
         return Sums(scaled.T @ scaled, cross, weights)
     order, starts = runs(design, size)
     grouped, ends = xp.take(scaled, order, axis=0), to_host(starts).tolist()
-    cells = (grouped[first:last, :] if last > first else grouped[:0, :] for first, last in zip(ends, ends[1:]))
+    cells = (grouped[first:last, :] if last > first else grouped[:0, :] for first, last in pairwise(ends))
     squares = xp.stack([cell.T @ cell for cell in cells])
     return Sums(xp.sum(squares, axis=0), cross, weights, squares)
 
@@ -160,7 +161,12 @@ def _of_smooth(sums: Sums, basis: Basis) -> Moments:
     spreads: Any = None
     if sums.squares is not None:
         skew = cross[:, :, None] * mean
-        spreads = sums.squares / n - skew - skew.transpose(0, 2, 1) - basis_mean[:, None, None] * np.outer(mean, mean)
+        spreads = (
+            sums.squares / n
+            - skew
+            - skew.transpose(0, 2, 1)
+            - basis_mean[:, None, None] * np.outer(mean, mean)
+        )
     return Moments(
         n=n,
         mean=mean,

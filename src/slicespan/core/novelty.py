@@ -36,7 +36,9 @@ class Envelope:
         left = row_squares(z).sum() - variances.sum()
         remainder = max(left / max(min(z.shape) - len(variances), 1), 1e-8)
         draft = cls(mean, scale, axes.T, np.maximum(variances, remainder), remainder, 1.0)
-        return replace(draft, limit=_MARGIN**2 * float(weighted_quantile(draft.distances(rows.X), 1 - _TAIL, rows.w)))
+        return replace(
+            draft, limit=_MARGIN**2 * float(weighted_quantile(draft.distances(rows.X), 1 - _TAIL, rows.w))
+        )
 
     def distances(self, X: Array) -> Array:
         z = centred(X, self.mean)

@@ -1,7 +1,7 @@
 """The pooled moments of blocks, each centred and sliced by itself, and the test of whether two pools agree."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc, fdtrc
@@ -46,17 +46,23 @@ class Pool:
             name: getattr(self, name) + share * (getattr(newer, name) - getattr(self, name))
             for name in ("mean", "covariance", "gamma", "trend")
         }
-        inflation = (self.inflation * self.variance_mass + newer.inflation * newer.variance_mass) / variance_mass
+        inflation = (
+            self.inflation * self.variance_mass + newer.inflation * newer.variance_mass
+        ) / variance_mass
         prototypes = self.prototypes + newer.prototypes if self.prototypes and newer.prototypes else None
-        totals = {"mass": mass, "variance_mass": variance_mass, "h": self.h + newer.h}
+        totals: dict[str, Any] = {"mass": mass, "variance_mass": variance_mass, "h": self.h + newer.h}
         return replace(newer, **totals, **means, inflation=inflation, prototypes=prototypes)
 
     def faded(self, factor: float) -> "Pool":
         prototypes = self.prototypes and replace(self.prototypes, weights=self.prototypes.weights * factor)
-        return replace(self, mass=self.mass * factor, variance_mass=self.variance_mass * factor**2, prototypes=prototypes)
+        return replace(
+            self, mass=self.mass * factor, variance_mass=self.variance_mass * factor**2, prototypes=prototypes
+        )
 
     def solved(self, d: int, prior: Prior | None) -> Solution:
-        pencil = Pencil(self.n, self.mean, self.covariance, Kernel(self.gamma, is_root=False), self.h, self.trend)
+        pencil = Pencil(
+            self.n, self.mean, self.covariance, Kernel(self.gamma, is_root=False), self.h, self.trend
+        )
         eigenvalues, directions = solve(pencil, whiten(self.covariance, prior))
         return Solution(eigenvalues[: max(self.h, d)], oriented(directions[:d], pencil))
 
@@ -69,7 +75,9 @@ class Pool:
     def signal_p_value(self, along: Array | None = None) -> float:
         """Test that X carries nothing of y, or nothing along given directions. For pools with a likelihood."""
         if along is not None:
-            return float(chdtrc(len(along) * self.h, -bartlett(self.n, len(along), self.h) * self.misfit(along)))
+            return float(
+                chdtrc(len(along) * self.h, -bartlett(self.n, len(along), self.h) * self.misfit(along))
+            )
         eigenvalues = self.solved(1, None).eigenvalues
         return float(likelihood_ratio_tests(eigenvalues, self.n, len(self.mean), self.h).p_value[0])
 
@@ -111,4 +119,6 @@ def compare(block: Pool, own: Array, regime: Pool, regimes_own: Array) -> Compar
 def _expected_loss(pool: Pool, directions: Array) -> float:
     """Return the loss of proximity that chance gives a pool with a likelihood."""
     eigenvalues = np.maximum(np.einsum("ij,ij->i", directions @ pool.gamma, directions), 1e-9)
-    return float(pool.inflation * (directions.shape[1] - len(directions)) / pool.n * np.mean(1 / eigenvalues - 1))
+    return float(
+        pool.inflation * (directions.shape[1] - len(directions)) / pool.n * np.mean(1 / eigenvalues - 1)
+    )

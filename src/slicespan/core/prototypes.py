@@ -19,7 +19,9 @@ def equal_cells(points: Array, weights: Array, n_halvings: int) -> Array:
         parents, ordered = cells[order], weights[order]
         middle = np.cumsum(ordered) - ordered / 2 - (np.cumsum(totals) - totals)[parents]
         # The small excess keeps a row that sits exactly on a boundary on one side, whatever the rounding.
-        children = parents * pieces + np.minimum(middle / totals[parents] * pieces + 1e-9, pieces - 1).astype(np.intp)
+        children = parents * pieces + np.minimum(middle / totals[parents] * pieces + 1e-9, pieces - 1).astype(
+            np.intp
+        )
         cells[order] = np.cumsum(np.diff(children, prepend=children[0]) > 0)
     return cells
 

@@ -69,11 +69,18 @@ class Regimes:
         evidence = compare(block, own, self.pools[-1], current)
         if not has_signal(block, current) and not has_signal(block):
             return Verdict(WEAK, SET_ASIDE, evidence)
-        step = None if not self.odd and agrees(evidence) else against(self.odd[-1] if self.odd else self.previous or self.pools[-1])
+        step = (
+            None
+            if not self.odd and agrees(evidence)
+            else against(self.odd[-1] if self.odd else self.previous or self.pools[-1])
+        )
         self.steps = [*self.steps[-_STEPS_KEPT:], 0.0 if step is None or agrees(step) else 1 - step.proximity]
         self.previous = replace(block, prototypes=None)
         if len(self.steps) > 1:
-            least = min(least, max(1 - _USUAL_STEPS * float(np.quantile(self.steps, 0.4, method="lower")), _LEAST_PROXIMITY))
+            least = min(
+                least,
+                max(1 - _USUAL_STEPS * float(np.quantile(self.steps, 0.4, method="lower")), _LEAST_PROXIMITY),
+            )
         if agrees(evidence):
             return Verdict(CONSISTENT, self._join(len(self.pools) - 1, block, own, rules), evidence)
         earlier = {position: against(pool) for position, pool in enumerate(self.pools[:-1])}
@@ -84,7 +91,9 @@ class Regimes:
         # Where no two blocks are alike, the estimate must still move: the third odd block opens a regime.
         if related or len(self.odd) > 1:
             adopted = tuple(self.odd_blocks[-1:]) if related else ()
-            label = self._open(self.odd[-1].faded(rules.fading) + block if related else block, rules.max_regimes)
+            label = self._open(
+                self.odd[-1].faded(rules.fading) + block if related else block, rules.max_regimes
+            )
             return Verdict(DRIFT, label, evidence, adopted)
         self.odd, self.odd_blocks = [*self.odd, block], [*self.odd_blocks, number]
         return Verdict(ABERRANT, SET_ASIDE, evidence)

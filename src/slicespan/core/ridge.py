@@ -30,7 +30,9 @@ def fit_ridge(free: Array, penalised: Array, y: Array, weights: Array) -> RidgeF
     coefficients, shrunk = np.zeros(len(values)), values
     if len(values) and (spare := len(y) - axes.shape[1]) > 0:
         grid = values[-1] * np.geomspace(1e3, 1e-12, 61)[:, None]
-        misfit = np.maximum(target @ target - (moment**2 / (values + grid)).sum(axis=1), 1e-14 * (target @ target) + 1e-300)
+        misfit = np.maximum(
+            target @ target - (moment**2 / (values + grid)).sum(axis=1), 1e-14 * (target @ target) + 1e-300
+        )
         shrunk = values + grid[np.argmin(spare * np.log(misfit) + np.log1p(values / grid).sum(axis=1))]
         coefficients = moment / shrunk
     leverage = row_squares(axes) + scores**2 @ (1 / shrunk)

@@ -65,7 +65,7 @@ class Running:
         count = int(np.clip(response.total // (2 * MIN_BIN_ROWS), 1, _SAVED_BINS))
         cuts = cut_points(response, count)
         while len(cuts) and (sizes := self.sliced(cuts).basis).min() < MIN_BIN_ROWS:
-            cuts = np.delete(cuts, min(sizes.argmin(), len(cuts) - 1))
+            cuts = np.delete(cuts, min(int(sizes.argmin()), len(cuts) - 1))
         sums = self.sliced(cuts)
         centres = response.locate(np.cumsum(sums.basis) - sums.basis / 2)[0]
         return Running.of_bins(self.origin, sums, centres, exact=False)

@@ -203,7 +203,11 @@ def _maximise_law(tails: Tails, histogram: Array, exact_total: float) -> tuple[T
             log_factor += min(max(step, -1.0), 1.0)
             if abs(step) < 1e-7:
                 break
-        return digamma((dof + p) / 2) - digamma(dof / 2) - shares @ np.log1p(distances / (dof * np.exp(log_factor)))
+        return (
+            digamma((dof + p) / 2)
+            - digamma(dof / 2)
+            - shares @ np.log1p(distances / (dof * np.exp(log_factor)))
+        )
 
     low, high = np.log(_DOF_RANGE)
     if slope(high) >= 0:
@@ -213,6 +217,8 @@ def _maximise_law(tails: Tails, histogram: Array, exact_total: float) -> tuple[T
         slope(log_dof)
         dof, factor = np.exp(log_dof), np.exp(log_factor)
     # The histogram supplies only the change from the exact total, and that vanishes on convergence.
-    total = exact_total + counts @ (_log_kernel(distances / factor, dof, p) - _log_kernel(distances, tails.dof, p))
+    total = exact_total + counts @ (
+        _log_kernel(distances / factor, dof, p) - _log_kernel(distances, tails.dof, p)
+    )
     best = tails.scaled(float(dof), float(factor))
     return best, float(n * (_log_constant(dof, p) - best.log_det / 2) - total)

@@ -42,7 +42,9 @@ def proximity(A: ArrayLike, B: ArrayLike, metric: ArrayLike | None = None) -> fl
     first, second = (np.atleast_2d(np.asarray(rows, dtype=float)) for rows in (A, B))
     p = first.shape[1]
     if first.ndim != 2 or second.ndim != 2 or second.shape[1] != p:
-        raise DataError(f"Directions must be rows of equal length; the shapes are {first.shape} and {second.shape}.")
+        raise DataError(
+            f"Directions must be rows of equal length; the shapes are {first.shape} and {second.shape}."
+        )
     if not all(np.isfinite(rows).all() and rows.any() for rows in (first, second)):
         raise DataError("Directions must be finite, and not all zero.")
     inner = None if metric is None else np.asarray(metric, dtype=float)

@@ -8,7 +8,9 @@ from .whitening import whiten
 _RUNS = 20
 
 
-def loading_errors(directions: Array, eigenvalues: Array, covariance: Array, n: float, inflation: float = 1.0) -> Array:
+def loading_errors(
+    directions: Array, eigenvalues: Array, covariance: Array, n: float, inflation: float = 1.0
+) -> Array:
     """Return standard errors for directions of unit variance, by the theory of canonical variates.
 
     `inflation` multiplies the variance of the part that turns a direction out of the span.
@@ -42,7 +44,9 @@ def sandwich_factor(z: Array, fitted: Array, weights: Array, directions: Array, 
     leverage = weights * row_squares(z @ whitening.matrix())
     residuals /= np.sqrt(np.maximum(1 - leverage * whitening.rank / leverage.sum(), 0.05))[:, None]
     used = n // n_runs * n_runs
-    sums = residuals[:used].reshape(n_runs, -1, d).transpose(0, 2, 1) @ z[:used].reshape(n_runs, -1, z.shape[1])
+    sums = residuals[:used].reshape(n_runs, -1, d).transpose(0, 2, 1) @ z[:used].reshape(
+        n_runs, -1, z.shape[1]
+    )
     sums = (sums - sums.mean(axis=0)).reshape(n_runs * d, -1)
     across = np.sum(whitening.apply(sums) ** 2) - np.sum((sums @ directions.T) ** 2)
     return float(across / (d * free) * n_runs / (n_runs - 1) * n / used)

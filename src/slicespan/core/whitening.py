@@ -45,7 +45,9 @@ class _Triangular(Whitening):
 
 
 class _Spectral(Whitening):
-    def __init__(self, vectors: Array, gains: Array, log_det: float = np.nan, independence: float = 0) -> None:
+    def __init__(
+        self, vectors: Array, gains: Array, log_det: float = np.nan, independence: float = 0
+    ) -> None:
         self._vectors, self._gains, self.rank = vectors[:, : len(gains)], gains, len(gains)
         self.log_det, self.independence = log_det, independence
 
@@ -99,6 +101,6 @@ def whiten(covariance: Array, prior: Prior | None = None) -> Whitening:
     spectrum = Spectrum(covariance, scale)
     values = spectrum.values[spectrum.values > COLLINEAR / 4]
     axes = spectrum.vectors[:, : len(values)] * scale[:, None] ** 2
-    log_det = np.log(values).sum() + 2 * np.log(np.abs(np.linalg.qr(axes, mode="r").diagonal())).sum()
+    log_det = np.log(values).sum() + 2 * np.log(np.abs(np.diagonal(np.linalg.qr(axes, mode="r")))).sum()
     independence = float(np.median(values)) if len(values) else 1.0
     return _Spectral(spectrum.vectors, 1 / np.sqrt(values), float(log_det), independence)

@@ -29,7 +29,10 @@ def cut(source: FileSource, size: int | None, by: str | None) -> Iterator[Block]
         return
     if source.tables[0].can_reopen:
         # Read it through first, so that a fault near its end refuses the file before any of it is taken in.
-        keys = [block.key for block in _joined(Block(Chunk(np.empty((0, 0))), run.key) for run in _runs(source, by))]
+        keys = [
+            block.key
+            for block in _joined(Block(Chunk(np.empty((0, 0))), run.key) for run in _runs(source, by))
+        ]
         if len(set(keys)) < len(keys):
             order = {key: position for position, key in enumerate(dict.fromkeys(keys))}
             yield from _joined(iter(sorted(_runs(source, by), key=lambda run: order[run.key])))
@@ -63,7 +66,9 @@ def _joined(runs: Iterator[Block], refuse_repeats: bool = False) -> Iterator[Blo
             seen.add(held[0].key)
             held = []
         if refuse_repeats and run.key in seen:
-            raise DataError(f"The value {run.key!r} of --block-by comes back after its block has ended. Sort the rows by it.")
+            raise DataError(
+                f"The value {run.key!r} of --block-by comes back after its block has ended. Sort the rows by it."
+            )
         held.append(run)
     if held:
         yield Block(concatenate([block.rows for block in held]), held[0].key)
@@ -105,13 +110,17 @@ class Ledger:
         if self._key is None:
             self._key = blake2b(values[0].data, digest_size=12).hexdigest()
             self._known = dict(self._starts.get(self._key, {}))
-        ends = {end - self._position for end in self._known.values() if 0 < end - self._position <= len(values)}
+        ends = {
+            end - self._position for end in self._known.values() if 0 < end - self._position <= len(values)
+        }
         done = taken = 0
         for end in sorted({*ends, len(values)}):
             self._running.update(values[done:end].data)
             done, taken = end, end if self._running.hexdigest() in self._known else taken
         self._position += len(values)
-        self._pending = blake2b(values.data, digest_size=12).hexdigest() if len(values) >= _TELLING_ROWS else None
+        self._pending = (
+            blake2b(values.data, digest_size=12).hexdigest() if len(values) >= _TELLING_ROWS else None
+        )
         return rows.between(len(values) if self._pending in self._blocks else taken, len(values))
 
     def confirm(self) -> None:

@@ -40,12 +40,16 @@ class Cluster(Source):
         shared = dask.delayed(_Opaque(function), traverse=False)
         results = [dask.delayed(_reduce_part)(shared, part) for part in self._parts]
         while len(results) > 1:
-            results = [dask.delayed(merge_all)(results[k : k + _FAN_IN]) for k in range(0, len(results), _FAN_IN)]
+            results = [
+                dask.delayed(merge_all)(results[k : k + _FAN_IN]) for k in range(0, len(results), _FAN_IN)
+            ]
         return results[0].compute()
 
     def preview(self) -> Chunk:
         if self._preview is None:
-            previews = (dask.delayed(_preview_part)(part, _Opaque(self.schema)).compute() for part in self._parts)
+            previews = (
+                dask.delayed(_preview_part)(part, _Opaque(self.schema)).compute() for part in self._parts
+            )
             self._preview = first_rows(previews, self.schema)
         return self._preview
 
@@ -87,7 +91,9 @@ def collection_source(X: Any, y: Any, weights: Any, levels: Any, groups: Any) ->
 
 
 def _blocks(collection: Any) -> list[Any]:
-    return list(np.ravel(collection.to_delayed()) if hasattr(collection, "chunks") else collection.to_delayed())
+    return list(
+        np.ravel(collection.to_delayed()) if hasattr(collection, "chunks") else collection.to_delayed()
+    )
 
 
 def _example(values: Any) -> Any:
@@ -107,12 +113,20 @@ def _aligned(field: Any, X: Any, n_blocks: int) -> list[Any]:
         if np.isnan(lengths).any():
             lengths = tuple(dask.compute(*(dask.delayed(len)(block) for block in _blocks(X))))
         if len(field) != sum(lengths):
-            raise DataError(f"X has {sum(lengths):,} rows, but y or another per-row input has {len(field):,}.")
-        field = field if is_dask(field) else require("dask.array", "dask").from_array(np.asarray(field), chunks=-1)
+            raise DataError(
+                f"X has {sum(lengths):,} rows, but y or another per-row input has {len(field):,}."
+            )
+        field = (
+            field
+            if is_dask(field)
+            else require("dask.array", "dask").from_array(np.asarray(field), chunks=-1)
+        )
         field = field.rechunk((lengths, *(-1,) * (field.ndim - 1)))
     blocks = _blocks(field)
     if len(blocks) != n_blocks:
-        raise DataError(f"X has {n_blocks} partitions, but y or another per-row input has {len(blocks)}. Partition them alike.")
+        raise DataError(
+            f"X has {n_blocks} partitions, but y or another per-row input has {len(blocks)}. Partition them alike."
+        )
     return blocks
 
 
@@ -132,7 +146,9 @@ class _Collection(Cluster):
         work = partial(_apply_to_block, function, meta)
         if not hasattr(X, "chunks"):
             return X.map_partitions(work, meta=meta)
-        return X.map_blocks(work, meta=meta, chunks=(X.chunks[0], *meta.shape[1:]), drop_axis=[1] * (meta.ndim == 1))
+        return X.map_blocks(
+            work, meta=meta, chunks=(X.chunks[0], *meta.shape[1:]), drop_axis=[1] * (meta.ndim == 1)
+        )
 
 
 def _apply_to_block(function: Callable[[Any], Array], empty: Array, block: Any) -> Array:
@@ -155,7 +171,9 @@ class _FilePart:
         if self.parsed is not None:
             return iter(self.parsed)
         self.audit = Audit()
-        return (batch.rows for batch in screen(self.table, self.selection, self.missing, self.audit, self.start))
+        return (
+            batch.rows for batch in screen(self.table, self.selection, self.missing, self.audit, self.start)
+        )
 
 
 def _opened(part: _Opaque) -> _FilePart:
@@ -176,16 +194,27 @@ class FileCluster(Cluster):
         pieces = []
         for number, table in enumerate(files.tables):
             if table.path == STDIN:
-                raise DataError("Workers cannot read standard input. Save it to a file, or fit without a cluster.")
-            pieces += [_FilePart(part, files.selection, files.missing, number * ROWS_PER_PART) for part in table.parts()]
+                raise DataError(
+                    "Workers cannot read standard input. Save it to a file, or fit without a cluster."
+                )
+            pieces += [
+                _FilePart(part, files.selection, files.missing, number * ROWS_PER_PART)
+                for part in table.parts()
+            ]
         if not pieces:
             Audit().refuse_empty()
         if any(piece.table.n_rows is None for piece in pieces):
-            super().__init__(list(dask.persist(*(dask.delayed(_parsed)(_Opaque(piece)) for piece in pieces))), files.schema)
+            super().__init__(
+                list(dask.persist(*(dask.delayed(_parsed)(_Opaque(piece)) for piece in pieces))), files.schema
+            )
             return
         y_alone = replace(files.selection, predictors=[])
         light = [dask.delayed(_opened)(_Opaque(replace(piece, selection=y_alone))) for piece in pieces]
-        super().__init__([dask.delayed(_opened)(_Opaque(piece)) for piece in pieces], files.schema, Cluster(light, files.schema))
+        super().__init__(
+            [dask.delayed(_opened)(_Opaque(piece)) for piece in pieces],
+            files.schema,
+            Cluster(light, files.schema),
+        )
 
     def reduce(self, function: Callable[[Chunk], Any]) -> Any:
         result, audit = self._compute(function)

@@ -75,15 +75,22 @@ def scan(
     if decimal not in (None, ".", ","):
         raise OptionError(f"decimal must be '.' or ',', not {decimal!r}.")
     targets, wanted_columns = as_list(target), as_list(columns)
-    wanted = [*targets, *(part for name in targets for part in name.split(",") if part != name)] or wanted_columns
+    wanted = [
+        *targets,
+        *(part for name in targets for part in name.split(",") if part != name),
+    ] or wanted_columns
     files = expand(path)
     if distributed:
         # Workers have their own working folders.
-        files = [(file if file == STDIN else file.absolute(), root and root.absolute()) for file, root in files]
+        files = [
+            (file if file == STDIN else file.absolute(), root and root.absolute()) for file, root in files
+        ]
     tables = [open_table(file, wanted, decimal, root) for file, root in files]
     if target_file is not None:
         _join_cubes(tables, Path(target_file), [part for name in targets for part in name.split(",")])
-    extras = {role: name for role, name in {"w": weights, "level": covariate, "group": groups}.items() if name}
+    extras = {
+        role: name for role, name in {"w": weights, "level": covariate, "group": groups}.items() if name
+    }
     selection = select(tables[0], targets, wanted_columns, as_list(exclude), extras)
     if distributed and device:
         raise OptionError("A fit runs on a cluster or on a device, not on both.")
@@ -148,7 +155,9 @@ class FileSource(Source):
         """Yield every batch. `audit` is set, and placeholders are refused, when the last has gone."""
         audit = self.running_audit = Audit()
         for number, table in enumerate(self.tables):
-            for batch in screen(table, self.selection, self.missing, audit, number * ROWS_PER_PART, table.resolve(carried)):
+            for batch in screen(
+                table, self.selection, self.missing, audit, number * ROWS_PER_PART, table.resolve(carried)
+            ):
                 if self._progress and self.selection.predictors:
                     self._progress(audit.rows_read, self._total)
                 yield batch
@@ -191,7 +200,9 @@ class FileSource(Source):
 
     def _kept_or_self(self) -> Source:
         """Text is parsed once and kept, as is any small file. A large binary file is read again in each pass."""
-        if self._kept is None and (self._total is None or 8 * self._total * self.schema.n_features <= MEMORY_BYTES):
+        if self._kept is None and (
+            self._total is None or 8 * self._total * self.schema.n_features <= MEMORY_BYTES
+        ):
             store, chunks = self._stored(predictors=True)
             for _ in chunks:
                 pass
@@ -224,11 +235,15 @@ class FileSource(Source):
         self._started = chain(seen, chunks)
         return rows
 
-    def map_rows(self, function: Callable[[Any], Array], carried: Sequence[str] = ()) -> Iterator[tuple[Array, list[Any]]]:
+    def map_rows(
+        self, function: Callable[[Any], Array], carried: Sequence[str] = ()
+    ) -> Iterator[tuple[Array, list[Any]]]:
         """Yield `function` of each batch's predictors, with NaN for incomplete rows, and its carried columns."""
 
         def compute(batch: Screened) -> tuple[Array, list[Any]]:
-            parts = [function(tile.X) for tile in tiles(batch.rows)] or [function(np.empty((0, self.schema.n_features)))]
+            parts = [function(tile.X) for tile in tiles(batch.rows)] or [
+                function(np.empty((0, self.schema.n_features)))
+            ]
             result = np.concatenate(parts)
             if batch.complete is not None:
                 result, found = np.full((len(batch.complete), *result.shape[1:]), np.nan), result

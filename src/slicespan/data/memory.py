@@ -45,7 +45,9 @@ def read_rows(X: Any, y: Any, weights: Any, levels: Any, groups: Any) -> tuple[C
         y, schema.labels = _numbers(y, "y", n, several=True)
         schema.n_responses = 1 if y.ndim == 1 else y.shape[1]
     if weights is not None:
-        weights, is_text = _numbers(np.full(n, weights) if np.isscalar(weights) else weights, "sample_weight", n)
+        weights, is_text = _numbers(
+            np.full(n, weights) if np.isscalar(weights) else weights, "sample_weight", n
+        )
         if is_text or bool(namespace(weights).any(weights < 0)):
             raise DataError("sample_weight must hold numbers, none of them negative.")
     levels = None if levels is None else _numbers(levels, "covariate", n)[0]
@@ -130,11 +132,15 @@ def _frame_matrix(native: Any) -> tuple[Any, list[str]]:
     # pandas keeps columns of one type in one block, and hands it over without a copy.
     if len(types) == 1 and isinstance(dtype := types.pop(), np.dtype) and dtype.kind in "biuf":
         tall = n > _ROWS_PER_COLUMN_TO_KEEP_APART * p
-        return (Columns([column.to_numpy() for _, column in native.items()]) if tall else native.to_numpy()), names
+        return (
+            Columns([column.to_numpy() for _, column in native.items()]) if tall else native.to_numpy()
+        ), names
     columns = []
     for name, column in zip(names, frame.iter_columns()):
         if not (column.dtype.is_numeric() or column.dtype == nw.Boolean):
-            raise DataError(f"Column {name!r} of X holds {column.dtype} values, not numbers. Drop or convert it.")
+            raise DataError(
+                f"Column {name!r} of X holds {column.dtype} values, not numbers. Drop or convert it."
+            )
         values = column.to_numpy()
         columns.append(column.cast(nw.Float64).to_numpy() if values.dtype == object else values)
     return (Columns(columns) if columns else np.empty((n, 0))), names
@@ -159,9 +165,13 @@ def _numbers(values: Any, name: str, n: int, several: bool = False) -> tuple[Arr
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1 and not (several and array.ndim == 2 and array.shape[1]):
-        raise DataError(f"{name} must have one entry for each row of X, but its shape is {tuple(array.shape)}.")
+        raise DataError(
+            f"{name} must have one entry for each row of X, but its shape is {tuple(array.shape)}."
+        )
     if array.shape[0] != n:
-        raise DataError(f"X has {n:,} rows but {name} has {array.shape[0]:,}: inconsistent numbers of samples.")
+        raise DataError(
+            f"X has {n:,} rows but {name} has {array.shape[0]:,}: inconsistent numbers of samples."
+        )
     array = as_float(array)
     xp = namespace(array)
     if not bool(xp.all(xp.isfinite(array))):

@@ -25,7 +25,16 @@ Results = Iterable[tuple[Array, list[Any]]]
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 _ENVI = (".hdr", ".img", ".dat", ".raw", ".bip", "")
-_MAP_KEYS = ("map info", "coordinate system string", "projection info", "geo points", "pixel size", "x start", "y start", "rpc info")
+_MAP_KEYS = (
+    "map info",
+    "coordinate system string",
+    "projection info",
+    "geo points",
+    "pixel size",
+    "x start",
+    "y start",
+    "rpc info",
+)
 _PNG_SIDE = 4096
 # A spreadsheet runs a cell that starts like this. Signed numbers and dates are left alone.
 _FORMULA = r"^(\s*[=@]|[\t\r]|\s*[-+].*[^-+\d\s.,:/eE])"
@@ -36,15 +45,27 @@ def output_files(path: Path, cube: Cube | None) -> list[Path]:
     """Return the files that writing to `path` makes, or refuse an ending that names no format."""
     suffix = format_suffix(path)
     compressible = path.suffix.lower() in (suffix, ".gz" if suffix in _SEPARATORS else suffix)
-    if path == STDIN or (compressible and suffix in (*_SEPARATORS, ".parquet", ".pq")) or path.is_char_device():
+    if (
+        path == STDIN
+        or (compressible and suffix in (*_SEPARATORS, ".parquet", ".pq"))
+        or path.is_char_device()
+    ):
         return [path]
     if cube is None or suffix not in (*_ENVI, ".png"):
-        formats = ".csv, .tsv (either with .gz) or .parquet" + ", or .hdr, .img or .png for a map" * bool(cube)
+        formats = ".csv, .tsv (either with .gz) or .parquet" + ", or .hdr, .img or .png for a map" * bool(
+            cube
+        )
         raise OptionError(f"The output's name must end in {formats}, not {path.name!r}.")
-    return [path] if suffix == ".png" else [path.with_suffix(".img") if suffix == ".hdr" else path, path.with_suffix(".hdr")]
+    return (
+        [path]
+        if suffix == ".png"
+        else [path.with_suffix(".img") if suffix == ".hdr" else path, path.with_suffix(".hdr")]
+    )
 
 
-def write_results(path: Path, names: list[str], carried: Sequence[str], results: Results, cube: Cube | None) -> None:
+def write_results(
+    path: Path, names: list[str], carried: Sequence[str], results: Results, cube: Cube | None
+) -> None:
     files = output_files(path, cube)
     if cube is not None and len(files) == 2:
         _write_envi(files[0], files[1], names, results, cube)
@@ -72,21 +93,32 @@ def _write_table(path: Path, names: list[str], carried: Sequence[str], results: 
     headings += names
     as_text = path.suffix.lower() not in (".parquet", ".pq")
     with ExitStack() as stack:
-        file: IO[bytes] | gzip.GzipFile = sys.stdout.buffer if path == STDIN else stack.enter_context(atomic_write(path))
+        file: IO[bytes] | gzip.GzipFile = (
+            sys.stdout.buffer if path == STDIN else stack.enter_context(atomic_write(path))
+        )
         if path.suffix.lower() == ".gz":
             file = stack.enter_context(gzip.GzipFile("", "wb", 1, file))
         writer = None
         for values, columns in results:
             computed = [pa.array(np.ascontiguousarray(column), from_pandas=True) for column in values.T]
-            computed = [column.cast(pa.int8()) if name == FLAG else column for name, column in zip(names, computed)]
+            computed = [
+                column.cast(pa.int8()) if name == FLAG else column for name, column in zip(names, computed)
+            ]
             if as_text:
-                batch = pa.record_batch([*map(_as_cells, columns), *computed], _as_cells(pa.array(headings)).to_pylist())
+                batch = pa.record_batch(
+                    [*map(_as_cells, columns), *computed], _as_cells(pa.array(headings)).to_pylist()
+                )
             else:
                 batch = pa.record_batch([*columns, *computed], headings)
             if writer is None:
-                schema, options = batch.schema, arrow_csv.WriteOptions(delimiter=_SEPARATORS.get(format_suffix(path), ","))
+                schema, options = (
+                    batch.schema,
+                    arrow_csv.WriteOptions(delimiter=_SEPARATORS.get(format_suffix(path), ",")),
+                )
                 writer = stack.enter_context(
-                    arrow_csv.CSVWriter(file, schema, write_options=options) if as_text else pq.ParquetWriter(file, schema)
+                    arrow_csv.CSVWriter(file, schema, write_options=options)
+                    if as_text
+                    else pq.ParquetWriter(file, schema)
                 )
             try:
                 writer.write_batch(batch.cast(schema))
@@ -99,13 +131,21 @@ def _write_table(path: Path, names: list[str], carried: Sequence[str], results: 
 def _as_cells(column: Any) -> Any:
     """Return a column that CSV can hold, in which no text can be taken for a formula."""
     column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
-    if pa.types.is_nested(column.type) or "binary" in str(column.type) or isinstance(column.type, pa.BaseExtensionType):
+    if (
+        pa.types.is_nested(column.type)
+        or "binary" in str(column.type)
+        or isinstance(column.type, pa.BaseExtensionType)
+    ):
         column = pa.array([None if cell is None else str(cell) for cell in column.to_pylist()], pa.string())
     if not is_text(column):
         return column
     column = column.cast(pa.string())
     risky = pc.match_substring_regex(column, "(?s)" + _FORMULA)
-    return pc.if_else(risky, pc.binary_join_element_wise("'", column, ""), column) if pc.any(risky).as_py() else column
+    return (
+        pc.if_else(risky, pc.binary_join_element_wise("'", column, ""), column)
+        if pc.any(risky).as_py()
+        else column
+    )
 
 
 def _write_envi(data_path: Path, header_path: Path, names: list[str], results: Results, cube: Cube) -> None:
@@ -121,7 +161,9 @@ def _write_envi(data_path: Path, header_path: Path, names: list[str], results: R
         for key, value in entries.items():
             # The reader split a coordinate system's text at its commas, and it has no spaces after them.
             comma = "," if key == "coordinate system string" else ", "
-            header.write(f"{key} = {'{' + comma.join(value) + '}' if isinstance(value, list) else value}\n".encode())
+            header.write(
+                f"{key} = {'{' + comma.join(value) + '}' if isinstance(value, list) else value}\n".encode()
+            )
 
 
 def _write_png(path: Path, results: Results, cube: Cube) -> None:

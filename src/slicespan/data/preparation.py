@@ -46,11 +46,15 @@ def lay_out(
         return Layout(Custom(kind, offset), responses[0])
     if kind != "slices":
         pieces = n_slices or _SPLINE_PIECES
-        return Layout(Smooth([_curve(kind, response, pieces, degree) for response in responses]), responses[0])
+        return Layout(
+            Smooth([_curve(kind, response, pieces, degree) for response in responses]), responses[0]
+        )
     count = responses[0].n_distinct if schema.labels else n_slices or default_count(responses[0])
     if schema.n_responses > _MAX_NESTED_RESPONSES and not schema.has_levels:
         pieces = max(2, count // 2)
-        return Layout(Smooth([_curve(kind, response, pieces, degree) for response in responses]), responses[0])
+        return Layout(
+            Smooth([_curve(kind, response, pieces, degree) for response in responses]), responses[0]
+        )
     return Layout(_nested_slices(source, responses[0], count, n_slices is None, default_count), responses[0])
 
 
@@ -68,7 +72,9 @@ def check_response(response: Distribution, labels: bool) -> None:
 
 def single_slicing(cuts: Array, labels: bool) -> Slices:
     size = len(cuts) + 1
-    return Slices(np.zeros(size) if labels else np.arange(size, dtype=float), np.zeros(size, dtype=int), [[cuts]])
+    return Slices(
+        np.zeros(size) if labels else np.arange(size, dtype=float), np.zeros(size, dtype=int), [[cuts]]
+    )
 
 
 def _curve(kind: str, response: Distribution, pieces: int, degree: int) -> Curve:
@@ -84,7 +90,11 @@ def _curve(kind: str, response: Distribution, pieces: int, degree: int) -> Curve
 
 
 def _nested_slices(
-    source: Source, first: Distribution, count: int, automatic: bool, default_count: Callable[[Distribution], int]
+    source: Source,
+    first: Distribution,
+    count: int,
+    automatic: bool,
+    default_count: Callable[[Distribution], int],
 ) -> Slices:
     schema = source.schema
     if schema.n_responses == 1 and not schema.has_levels:

@@ -75,7 +75,7 @@ class MissingValues:
     @classmethod
     def of(cls, given: Any) -> "MissingValues":
         result = cls([], [], True)
-        for value in [] if given is None else [given] if np.isscalar(given) else given:
+        for value in [] if given is None else np.atleast_1d(np.array(given, dtype=object)):
             try:
                 result.numbers.append(float(value))
             except ValueError:
@@ -94,7 +94,12 @@ class Screened(NamedTuple):
 
 
 def screen(
-    table: Table, selection: Selection, missing: MissingValues, audit: Audit, start: int, carried: Sequence[str] = ()
+    table: Table,
+    selection: Selection,
+    missing: MissingValues,
+    audit: Audit,
+    start: int,
+    carried: Sequence[str] = (),
 ) -> Iterator[Screened]:
     """Yield a table's batches, with rows numbered from `start`, and add what is found to `audit`."""
     roles = [*selection.targets, *selection.extras.values()]
@@ -106,23 +111,35 @@ def screen(
     with reading(table.path):
         for batch in table.batches(own, [*table.resolve(labelled), *carried]):
             values = [_blanked(column, missing.numbers) for column in batch.numbers]
-            values += [label_codes(to_labels(column, missing.words)) for column in batch.carried[: len(labelled)]]
+            values += [
+                label_codes(to_labels(column, missing.words)) for column in batch.carried[: len(labelled)]
+            ]
             extra = batch.carried[len(labelled) :]
             if not (n := len(values[0])):
                 continue
             columns = dict(zip([*numeric, *labelled], values))
             gaps, sums = _inspect(columns, audit, missing.suspicious, table, position)
             totals += sums[: len(numeric)]
-            kept = _without_totals(values[: len(numeric)], totals, position - table.first_row + n) if selection.predictors else n
+            kept = (
+                _without_totals(values[: len(numeric)], totals, position - table.first_row + n)
+                if selection.predictors
+                else n
+            )
             if kept < n:
                 columns = {name: column[:kept] for name, column in columns.items()}
-                gaps, extra = {name: gap[:kept] for name, gap in gaps.items()}, [column[:kept] for column in extra]
+                gaps, extra = (
+                    {name: gap[:kept] for name, gap in gaps.items()},
+                    [column[:kept] for column in extra],
+                )
                 audit.totals_rows += 1
             audit.missing += {name: int(gap.sum()) for name, gap in gaps.items()}
             complete = ~np.logical_or.reduce(list(gaps.values())) if gaps else None
             rows = _chunk(columns, selection, kept, start + position)
             rows = rows if complete is None else rows.take(complete)
-            audit.rows_read, audit.rows_left_out = audit.rows_read + kept, audit.rows_left_out + kept - rows.n_rows
+            audit.rows_read, audit.rows_left_out = (
+                audit.rows_read + kept,
+                audit.rows_left_out + kept - rows.n_rows,
+            )
             position += kept
             yield Screened(rows, complete, extra)
     audit.totals_rows += table.totals_rows
@@ -174,7 +191,11 @@ def _without_totals(columns: list[Array], totals: Array, n_so_far: int) -> int:
 
 
 def _chunk(columns: dict[str, Array], selection: Selection, n: int, start: int) -> Chunk:
-    X = Columns([columns[name] for name in selection.predictors]) if selection.predictors else np.empty((n, 0))
+    X = (
+        Columns([columns[name] for name in selection.predictors])
+        if selection.predictors
+        else np.empty((n, 0))
+    )
     responses = [columns[name].astype(float) for name in selection.targets]
     y = None if not responses else responses[0] if len(responses) == 1 else np.column_stack(responses)
     extras = {role: columns[name].astype(float) for role, name in selection.extras.items()}

@@ -22,7 +22,9 @@ class Selection:
 
     def schema(self) -> Schema:
         labels = bool(self.labelled.intersection(self.targets))
-        return Schema(len(self.predictors), self.predictors, len(self.targets), labels, "level" in self.extras)
+        return Schema(
+            len(self.predictors), self.predictors, len(self.targets), labels, "level" in self.extras
+        )
 
 
 class ExactNames(list[str]):
@@ -30,11 +32,23 @@ class ExactNames(list[str]):
 
 
 def as_list(names: str | Sequence[str] | None) -> list[str]:
-    return [] if names is None else [names] if isinstance(names, str) else names if isinstance(names, list) else list(names)
+    return (
+        []
+        if names is None
+        else [names]
+        if isinstance(names, str)
+        else names
+        if isinstance(names, list)
+        else list(names)
+    )
 
 
 def select(
-    table: Table, targets: Sequence[str], columns: Sequence[str], exclude: Sequence[str], extras: dict[str, str]
+    table: Table,
+    targets: Sequence[str],
+    columns: Sequence[str],
+    exclude: Sequence[str],
+    extras: dict[str, str],
 ) -> Selection:
     """Take as predictors the numeric columns that are asked for and have no other part."""
     targets = table.resolve(_split(table, targets))
@@ -44,9 +58,13 @@ def select(
         raise OptionError("A target column cannot be named twice, or play another part too.")
     labelled = {name for name in targets if table.kinds[name] == "text"}
     if labelled and len(labelled) < len(targets):
-        raise DataError(f"Targets must be all numbers or all labels, but only {listing(labelled)} holds text.")
+        raise DataError(
+            f"Targets must be all numbers or all labels, but only {listing(labelled)} holds text."
+        )
     if unusable := [name for name in targets if table.kinds[name] in ("date", "not numbers")]:
-        raise DataError(f"The target {unusable[0]!r} holds {table.kinds[unusable[0]]}s, not numbers or labels.")
+        raise DataError(
+            f"The target {unusable[0]!r} holds {table.kinds[unusable[0]]}s, not numbers or labels."
+        )
     labelled |= {name for role, name in extras.items() if role != "w"}
     if isinstance(columns, ExactNames):
         used = {*table.resolve(columns), *taken}
@@ -60,14 +78,23 @@ def select(
     unused = {name: table.kinds[name] for name in asked if table.kinds[name] != NUMBER and name not in named}
     if not predictors:
         kinds = set(table.kinds.values())
-        cause = "it has no rows" if kinds == {"empty"} else f"its other columns are {listing(unused) or 'left out'}"
+        cause = (
+            "it has no rows"
+            if kinds == {"empty"}
+            else f"its other columns are {listing(unused) or 'left out'}"
+        )
         raise DataError(f"{table.label} has no numeric column to use as a predictor: {cause}.")
     return Selection(predictors, targets, extras, labelled, unused)
 
 
 def _split(table: Table, entries: Sequence[str]) -> list[str]:
     """Split entries at commas, unless the whole entry is a column's name."""
-    return [part.strip() for entry in entries for part in ([entry] if table.find(entry) else entry.split(",")) if part.strip()]
+    return [
+        part.strip()
+        for entry in entries
+        for part in ([entry] if table.find(entry) else entry.split(","))
+        if part.strip()
+    ]
 
 
 def _matching(table: Table, entries: Sequence[str]) -> tuple[set[str], list[str]]:

@@ -137,7 +137,9 @@ def non_finite_error(largest: Array, schema: Schema) -> DataError:
     """Name the column at fault, given the largest size of a value in each."""
     column = int(largest.argmax())
     if np.isfinite(largest[column]):
-        return DataError(f"X holds {largest[column]:.3g} in {schema.describe(column)}, too large to square. Rescale it.")
+        return DataError(
+            f"X holds {largest[column]:.3g} in {schema.describe(column)}, too large to square. Rescale it."
+        )
     fault = "NaN or a missing value" if np.isnan(largest[column]) else "infinity"
     return DataError(f"X holds {fault} in {schema.describe(column)}. Drop or fill those rows first.")
 

@@ -19,7 +19,9 @@ _RESPONSE_BYTES = 32 * 2**20
 
 
 class Store(Source):
-    def __init__(self, schema: Schema, watch: Callable[[Iterator[Chunk]], Iterator[Chunk]], predictors: bool) -> None:
+    def __init__(
+        self, schema: Schema, watch: Callable[[Iterator[Chunk]], Iterator[Chunk]], predictors: bool
+    ) -> None:
         """With `predictors` false it keeps the other fields alone. `watch` sees each pass over the file."""
         self.schema, self._watch = schema, watch
         self._responses = Store(schema, iter, predictors=False) if predictors else None
@@ -78,4 +80,6 @@ class Store(Source):
 def first_rows(chunks: Iterator[Chunk], schema: Schema) -> Chunk:
     """Return a preview from the first chunk that has rows of positive weight."""
     previews = (MemorySource([chunk], schema).preview() for chunk in chunks)
-    return next((rows for rows in previews if rows.n_rows), Chunk(np.empty((0, schema.n_features)), np.empty(0)))
+    return next(
+        (rows for rows in previews if rows.n_rows), Chunk(np.empty((0, schema.n_features)), np.empty(0))
+    )

@@ -65,6 +65,7 @@ class InverseRegression(Projection):
     _efficiency = 1.0
     _most_validated = MOST_VALIDATED
     _pencil: Any
+    linearity_: Linearity | None
     _space: RowSpace | None = None
 
     def __init__(
@@ -87,7 +88,9 @@ class InverseRegression(Projection):
     def _kernel(self) -> KernelFunction:
         return kernels.sir
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None, covariate: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None, covariate: Any = None
+    ) -> Self:
         """Find the directions.
 
         Parameters
@@ -133,7 +136,7 @@ class InverseRegression(Projection):
         draft = copy(self)
         with one_blas_thread:
             draft._fit_draft(source)
-        self.__dict__ = vars(draft)
+        self.__dict__ = draft.__dict__
         self._remember(source.schema)
         return self
 
@@ -199,7 +202,9 @@ class InverseRegression(Projection):
         moments, kernel, wanted = problem.moments(), self._kernel(), self._wanted()
         refuse_constant(np.count_nonzero(moments.covariance.diagonal()))
         if not moments.h:
-            raise DataError("y is constant within every level of the covariate, so there is nothing to explain.")
+            raise DataError(
+                "y is constant within every level of the covariate, so there is nothing to explain."
+            )
         # Student weights sum to the number of rows only up to the tolerance.
         moments.n = problem.response.total
         whitening, priors = self._whitening_or_priors(problem, moments, self._noise(problem) is not None)
@@ -221,7 +226,9 @@ class InverseRegression(Projection):
         elif problem.dimension is not None:
             dimension = problem.dimension
         else:
-            dimension = choose_dimension(solution.eigenvalues, moments.n, whitening.rank, moments.h, problem.efficiency)
+            dimension = choose_dimension(
+                solution.eigenvalues, moments.n, whitening.rank, moments.h, problem.efficiency
+            )
         return Reduction(moments, pencil, whitening, solution, dimension, prior, validation)
 
     def _noise(self, problem: Problem) -> Array | None:
@@ -236,7 +243,9 @@ class InverseRegression(Projection):
         regularized = self.regularization_ is not None
         chosen = {
             "n_components": self.n_components_,
-            "regularization": (self.regularization if self.regularization == "auto" else self.regularization_) if regularized else None,
+            "regularization": (self.regularization if self.regularization == "auto" else self.regularization_)
+            if regularized
+            else None,
             "penalty": self.penalty_ if regularized else "auto",
         }
         # A splitter names rows of the data that it was given, and a refit has others.
@@ -248,14 +257,18 @@ class InverseRegression(Projection):
         # They are fewer than the whole, perhaps too few to go without regularisation.
         refit.regularization = refit.regularization or self.regularization
         with suppress(DataError):
-            found = refit._fit_source(MemorySource([rows._replace(group=None)], self._schema))._leading[: len(leading)]
+            found = refit._fit_source(MemorySource([rows._replace(group=None)], self._schema))._leading[
+                : len(leading)
+            ]
             leading[: len(found)] = found
         return leading
 
     def _splitter(self) -> Any:
-        if hasattr(self.cv, "split") and not isinstance(self.cv, str) or isinstance(self.cv, list | tuple):
+        if (hasattr(self.cv, "split") and not isinstance(self.cv, str)) or isinstance(self.cv, list | tuple):
             return self.cv
-        return options.count("cv (a splitter, or the number of folds)", 5 if self.cv is None else self.cv, 2, auto=False)
+        return options.count(
+            "cv (a splitter, or the number of folds)", 5 if self.cv is None else self.cv, 2, auto=False
+        )
 
     def _whitening_or_priors(
         self, problem: Problem, moments: Moments, noisy: bool
@@ -289,10 +302,14 @@ class InverseRegression(Projection):
                 if by_basis < rank
                 else f"X has {rank} independent column{'s' * (rank != 1)}"
             )
-            raise DataError(f"n_components is {wanted}, but {cause}, which allows at most {min(by_basis, rank)}.")
+            raise DataError(
+                f"n_components is {wanted}, but {cause}, which allows at most {min(by_basis, rank)}."
+            )
         return min(by_basis, rank)
 
-    def _store(self, reduction: Reduction, basis: Basis, schema: Schema, space: RowSpace | None = None) -> None:
+    def _store(
+        self, reduction: Reduction, basis: Basis, schema: Schema, space: RowSpace | None = None
+    ) -> None:
         pencil, d = reduction.pencil, max(reduction.dimension, 1)
         directions = oriented(reduction.solution.directions[: max(d, MOST_VALIDATED)], pencil)
         self.mean_, self.scale_ = pencil.mean, np.sqrt(pencil.covariance.diagonal())
@@ -310,8 +327,13 @@ class InverseRegression(Projection):
         self.regularization_, self.penalty_ = describe_prior(reduction.prior)
         self.validation_ = reduction.validation
         self.constant_columns_ = [schema.name(int(k)) for k in np.flatnonzero(self.scale_ == 0)]
-        self.linearity_: Linearity | None = None
-        self._pencil, self._prior, self._space, self._rank = pencil, reduction.prior, space, reduction.whitening.rank
+        self.linearity_ = None
+        self._pencil, self._prior, self._space, self._rank = (
+            pencil,
+            reduction.prior,
+            space,
+            reduction.whitening.rank,
+        )
 
     def _saved_state(self) -> dict[str, Any]:
         state = super()._saved_state()
@@ -329,11 +351,20 @@ class InverseRegression(Projection):
             return space.covariances(space.covariances(matrix).T)
 
         values = pencil.kernel.values
-        kernel = Kernel(space.covariances(values) if pencil.kernel.is_root else widened(values), pencil.kernel.is_root)
-        full = Pencil(pencil.n, self.mean_, widened(pencil.covariance), kernel, pencil.h, space.covariances(pencil.trend))
+        kernel = Kernel(
+            space.covariances(values) if pencil.kernel.is_root else widened(values), pencil.kernel.is_root
+        )
+        full = Pencil(
+            pencil.n,
+            self.mean_,
+            widened(pencil.covariance),
+            kernel,
+            pencil.h,
+            space.covariances(pencil.trend),
+        )
         return full, replace(self._prior, scale=space.scale) if self._prior else None
 
 
-def refuse_constant(n_varying: int) -> None:
+def refuse_constant(n_varying: Any) -> None:
     if not n_varying:
         raise DataError("Every column of X is constant, so no direction can be found.")

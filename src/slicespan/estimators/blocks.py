@@ -33,9 +33,16 @@ def uncertainty(fitted: InverseRegression, rows: Chunk) -> tuple[float, float | 
         weights = fitted._as_weighted(rows).weights
         # A frequency counts once in the variance, where a Student weight counts twice.
         root = np.sqrt(np.maximum(rows.weights, 1e-300))[:, None]
-        factor = sandwich_factor((rows.X - pencil.mean) * root, means * root, weights / root[:, 0] ** 2, own, pencil.covariance)
+        factor = sandwich_factor(
+            (rows.X - pencil.mean) * root, means * root, weights / root[:, 0] ** 2, own, pencil.covariance
+        )
         return factor / fitted._efficiency, None
-    losses = np.array([1 - closeness(other, own, pencil.covariance) for other in bootstrap_directions(fitted, rows, _RESAMPLES, 0)])
+    losses = np.array(
+        [
+            1 - closeness(other, own, pencil.covariance)
+            for other in bootstrap_directions(fitted, rows, _RESAMPLES, 0)
+        ]
+    )
     # Half of what matching two moments gives, since a few resamples estimate the spread poorly.
     dof = np.clip(losses.mean() ** 2 / max(losses.var(ddof=1), 1e-300), 1, max(own.size - len(own) ** 2, 1))
     return float(pencil.n * losses.mean()), float(dof)
@@ -44,7 +51,15 @@ def uncertainty(fitted: InverseRegression, rows: Chunk) -> tuple[float, float | 
 def pool_of(fitted: InverseRegression, rows: Chunk, weight: float) -> Pool:
     pencil, prior = fitted._full_pencil(rows)
     moments = pencil.mean, pencil.covariance, pencil.kernel.matrix(), pencil.trend
-    return Pool(weight, weight**2 / pencil.n, *moments, pencil.h, prior, *uncertainty(fitted, rows), prototypes_of(fitted, rows, weight))
+    return Pool(
+        weight,
+        weight**2 / pencil.n,
+        *moments,
+        pencil.h,
+        prior,
+        *uncertainty(fitted, rows),
+        prototypes_of(fitted, rows, weight),
+    )
 
 
 def prototypes_of(fitted: InverseRegression, rows: Chunk, weight: float) -> Prototypes | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,7 +52,11 @@ def choose(predictions: dict[Candidate, Array], rows: Chunk, may_blend: bool) ->
     for d in sorted({candidate.dimension for candidate in losses}):
         best = min((candidate for candidate in losses if candidate.dimension == d), key=errors.__getitem__)
         # One far-out row can make any gain look uncertain, so a large gain counts by itself.
-        if not single or clearly_lower(losses[best], losses[single], rows.w, 1.0) or errors[best] < 0.7 * errors[single]:
+        if (
+            not single
+            or clearly_lower(losses[best], losses[single], rows.w, 1.0)
+            or errors[best] < 0.7 * errors[single]
+        ):
             single = best
     assert single is not None
     if not may_blend or single == MEAN:
@@ -59,7 +64,9 @@ def choose(predictions: dict[Candidate, Array], rows: Chunk, may_blend: bool) ->
     shares = {
         candidate: (errors[single] / error) ** 2
         for candidate, error in errors.items()
-        if candidate != MEAN and error < 3 * errors[single] and not clearly_lower(losses[single], losses[candidate], rows.w, 3.0)
+        if candidate != MEAN
+        and error < 3 * errors[single]
+        and not clearly_lower(losses[single], losses[candidate], rows.w, 3.0)
     }
     blend = {candidate: share / sum(shares.values()) for candidate, share in shares.items()}
     error = rows.w @ (sum(share * predictions[candidate] for candidate, share in blend.items()) - rows.y) ** 2
@@ -111,7 +118,9 @@ class Builder:
             return directions, straight_link(np.average(rows.y, weights=rows.w), 0)
         if candidate.straight:
             assert self.axes is not None
-            fit = fit_ridge(np.ones((rows.n_rows, 1)), project(self.mean, self.axes.T, rows.X), rows.y, rows.w)
+            fit = fit_ridge(
+                np.ones((rows.n_rows, 1)), project(self.mean, self.axes.T, rows.X), rows.y, rows.w
+            )
             return (self.axes @ fit.penalised)[None], straight_link(fit.free[0], 1)
         if candidate.refined:
             assert self.axes is not None
@@ -123,13 +132,17 @@ class Builder:
         return directions, self._fit_link()(project(self.mean, directions, rows.X), rows.y, rows.w)
 
     def build_blend(self, shares: dict[Candidate, float], rows: Chunk, leading: Array) -> tuple[Array, Any]:
-        directions, links = zip(*parallel_map(lambda candidate: self.build(candidate, rows, leading), list(shares)))
-        return np.vstack(directions), links[0] if len(links) == 1 else BlendedLink(list(links), np.array([*shares.values()]))
+        directions, links = zip(
+            *parallel_map(lambda candidate: self.build(candidate, rows, leading), list(shares))
+        )
+        return np.vstack(directions), links[0] if len(links) == 1 else BlendedLink(
+            list(links), np.array([*shares.values()])
+        )
 
     def _fit_link(self) -> Callable[[Array, Array, Array], Any]:
         if not isinstance(self.link, str):
             return self._fit_regressor
-        return (lambda *data: fit_piecewise(*data, _PIECEWISE_SLICES)) if self.link == "piecewise" else fit_spline
+        return partial(fit_piecewise, n_slices=_PIECEWISE_SLICES) if self.link == "piecewise" else fit_spline
 
     def _fit_regressor(self, indices: Array, y: Array, weights: Array) -> Any:
         link = clone(self.link)

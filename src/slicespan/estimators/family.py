@@ -70,7 +70,14 @@ class SIRAlpha(InverseRegression):
         cv: Any = 5,
         noise: Any = None,
     ) -> None:
-        super().__init__(n_components, n_slices=n_slices, regularization=regularization, penalty=penalty, cv=cv, noise=noise)
+        super().__init__(
+            n_components,
+            n_slices=n_slices,
+            regularization=regularization,
+            penalty=penalty,
+            cv=cv,
+            noise=noise,
+        )
         self.alpha = alpha
 
     def _kernel(self) -> KernelFunction:
@@ -86,7 +93,9 @@ class SIRAlpha(InverseRegression):
         priors = reduction.prior and [reduction.prior]
 
         def error(alpha: float) -> float:
-            validation = cross_validate(folds, partial(kernels.sir_alpha, alpha=alpha), priors or None, dimensions)
+            validation = cross_validate(
+                folds, partial(kernels.sir_alpha, alpha=alpha), priors or None, dimensions
+            )
             return validation.errors[0, max(validation.dimension, dimensions[0]) - 1]
 
         self.alpha_ = min((0.5, 0.25, 0.75, 0.1, 0.0, 1.0), key=lambda alpha: round(error(alpha), 9))

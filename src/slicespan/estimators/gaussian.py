@@ -38,7 +38,12 @@ class InverseModel(InverseRegression):
         noise: Any = None,
     ) -> None:
         super().__init__(
-            n_components, n_slices=n_slices, regularization=regularization, penalty=penalty, cv=cv, noise=noise
+            n_components,
+            n_slices=n_slices,
+            regularization=regularization,
+            penalty=penalty,
+            cv=cv,
+            noise=noise,
         )
         self.basis = basis
         self.degree = degree
@@ -49,7 +54,9 @@ class InverseModel(InverseRegression):
         options.count("degree", self.degree, 1, 20, auto=False)
         return super()._lay_out(source, self.basis, self.degree)
 
-    def _store(self, reduction: Reduction, basis: Basis, schema: Schema, space: RowSpace | None = None) -> None:
+    def _store(
+        self, reduction: Reduction, basis: Basis, schema: Schema, space: RowSpace | None = None
+    ) -> None:
         super()._store(reduction, basis, schema, space)
         moments, d = reduction.moments, self.n_components_
         self._basis = basis
@@ -58,7 +65,9 @@ class InverseModel(InverseRegression):
         self.bic_: float | None = None
         if reduction.prior is None and space is None:
             log_det = reduction.whitening.log_det
-            self._set_likelihood(gaussian_loglik(moments.n, self._rank, log_det, self.eigenvalues_[:d]), self._rank, False)
+            self._set_likelihood(
+                gaussian_loglik(moments.n, self._rank, log_det, self.eigenvalues_[:d]), self._rank, False
+            )
 
     def _set_likelihood(self, loglik: float, p: int, student: bool) -> None:
         self.loglik_ = loglik
@@ -68,7 +77,9 @@ class InverseModel(InverseRegression):
         """Return BᵀΣ, or refuse where the fit is not a likelihood's."""
         check_is_fitted(self)
         if self._prior is not None or self._slopes is None:
-            raise AttributeError("μ, V, C and standard errors belong to the unregularised model: fit with regularization=None.")
+            raise AttributeError(
+                "μ, V, C and standard errors belong to the unregularised model: fit with regularization=None."
+            )
         return self.components_ @ self._pencil.covariance
 
     def _coefficients(self) -> tuple[Array, Array]:
@@ -100,7 +111,9 @@ class InverseModel(InverseRegression):
         """Of `components_`, if X given y has a constant covariance. `bootstrap_loadings` assumes less."""
         self._loadings()
         n, covariance = self._pencil.n - self._rank, self._pencil.covariance
-        return loading_errors(self.components_, self.eigenvalues_, covariance, max(n, 1), 1 / self._efficiency)
+        return loading_errors(
+            self.components_, self.eigenvalues_, covariance, max(n, 1), 1 / self._efficiency
+        )
 
     def basis_values(self, y: Any) -> Array:
         """Return s(y): an indicator for every slice, or the smooth basis without its constant."""

@@ -24,7 +24,9 @@ def penalties_for(X: Array, y: Array, weights: Array) -> Array:
     """Return a path from a penalty that keeps no column. With wide data it stops short of a perfect fit."""
     largest = np.abs((weights * y) @ X).max() / weights.sum()
     weakest = 0.3 * np.sqrt(np.log(X.shape[1] + 1) / weights.sum()) if X.shape[1] > weights.sum() / 2 else 0
-    return np.append(np.inf, np.geomspace(0.9 * largest, np.clip(weakest / 2, largest / 300, largest / 2), _STEPS))
+    return np.append(
+        np.inf, np.geomspace(0.9 * largest, np.clip(weakest / 2, largest / 300, largest / 2), _STEPS)
+    )
 
 
 def lasso_solution(X: Array, y: Array, weights: Array, penalty: float) -> Array:

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..core.arrays import or_one
 from ..core.bases import Cells
 from ..core.mixture import component_numbers
 from ..core.quantiles import Distribution
 from ..core.slicing import default_slice_count
 from ..core.threads import parallel_map
 from ..core.whitening import Spectrum, whiten
-from ..core.arrays import or_one
 from ..data.source import MemorySource
 from ..errors import OptionError
 from .base import InverseRegression
@@ -40,12 +40,16 @@ class MSIR(InverseRegression):
         if not problem.is_well_posed(whitening):
             # Too few rows for mixtures in every column: look for them in the leading components.
             spectrum = Spectrum(moments.covariance, or_one(np.sqrt(moments.covariance.diagonal())))
-            factor = (spectrum.vectors / np.sqrt(spectrum.values))[:, : max(int(moments.n) // (10 * slices.size), 1)]
+            factor = (spectrum.vectors / np.sqrt(spectrum.values))[
+                :, : max(int(moments.n) // (10 * slices.size), 1)
+            ]
 
         def split(cell: int) -> tuple[np.ndarray, np.ndarray]:
             members = np.flatnonzero((numbers == cell) & (rows.weights > 0))
             members = members[np.argsort(rows.y.reshape(rows.n_rows, -1)[members, 0], kind="stable")]
-            return members, component_numbers((rows.X[members] - moments.mean) @ factor, rows.weights[members])
+            return members, component_numbers(
+                (rows.X[members] - moments.mean) @ factor, rows.weights[members]
+            )
 
         design, sizes = np.zeros_like(numbers), list[int]()
         for members, components in parallel_map(split, range(slices.size)):

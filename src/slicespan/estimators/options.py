@@ -26,7 +26,12 @@ def count(name: str, value: Any, least: int, most: float = np.inf, auto: bool = 
 
 
 def number(name: str, value: Any, least: float, most: float = np.inf) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most or value == np.inf:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Real)
+        or not least <= float(value) <= most
+        or value == np.inf
+    ):
         bounds = f"from {least:g} to {most:g}" if np.isfinite(most) else f"of at least {least:g}"
         raise OptionError(f"{name} must be a number {bounds}, not {value!r}.")
     return float(value)

@@ -45,7 +45,9 @@ class Preprocess(OneToOneFeatureMixin, TransformerMixin, Columned):
         if not isinstance(X, Source):
             if not source.n_rows:
                 raise DataError("Too few rows: 0 samples.")
-            source.refuse_non_finite(source.reduce(lambda rows: np.abs(to_host(rows.X)).sum(axis=0, dtype=float)))
+            source.refuse_non_finite(
+                source.reduce(lambda rows: np.abs(to_host(rows.X)).sum(axis=0, dtype=float))
+            )
         self._steps = steps
         self._remember(source.schema)
         return self
@@ -54,11 +56,17 @@ class Preprocess(OneToOneFeatureMixin, TransformerMixin, Columned):
         if name in ("log", "snv"):
             return None
         if name == "asinh":
-            sizes = np.abs(_transformed(earlier, source.schema, source.sample(20_000).X)) if source.n_rows else np.ones((1, 1))
+            sizes = (
+                np.abs(_transformed(earlier, source.schema, source.sample(20_000).X))
+                if source.n_rows
+                else np.ones((1, 1))
+            )
             return or_one(np.ma.filled(np.ma.median(np.ma.masked_equal(sizes, 0), axis=0), 0))
         match = _SAVGOL.fullmatch(str(name))
         if not match:
-            raise OptionError(f"A transform is log, asinh, snv or savgol:WINDOW:ORDER:DERIVATIVE, not {name!r}.")
+            raise OptionError(
+                f"A transform is log, asinh, snv or savgol:WINDOW:ORDER:DERIVATIVE, not {name!r}."
+            )
         window, order, derivative = (int(given or usual) for given, usual in zip(match.groups(), (11, 2, 0)))
         if not (derivative <= order < window <= source.schema.n_features and window % 2):
             raise OptionError(
@@ -83,7 +91,9 @@ def _transformed(steps: list[tuple[str, Any]], schema: Any, X: Any) -> Array:
         if name == "log":
             if (rows <= 0).any():
                 row, column = np.argwhere(rows <= 0)[0]
-                raise DataError(f"log needs positive values, but {schema.describe(column)} holds {rows[row, column]:g}. Use asinh.")
+                raise DataError(
+                    f"log needs positive values, but {schema.describe(column)} holds {rows[row, column]:g}. Use asinh."
+                )
             rows = np.log(rows)
         elif name == "asinh":
             rows = np.arcsinh(rows / learned)

@@ -23,19 +23,25 @@ class Columned(BaseEstimator):
 
     def _remember(self, schema: Schema) -> None:
         self._schema, self.n_features_in_ = schema, schema.n_features
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if schema.names is not None and not schema.numbered:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
 
     def _saved_state(self) -> dict[str, Any]:
         """Return the attributes that go into a model file: none that has an entry for each row."""
         left_out = ("weights_", "_space", "_sklearn_output_config", "_metadata_request")
-        return {name: value for name, value in vars(self).items() if name not in left_out and "callback" not in name}
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name not in left_out and "callback" not in name
+        }
 
     def _check_loaded(self) -> None:
         """Raise if the attributes that a file gave do not fit together."""
         p, names = self._schema.n_features, self._schema.names
-        if p != self.n_features_in_ or (names is not None and [type(name) for name in names] != [str] * len(names)):
+        if p != self.n_features_in_ or (
+            names is not None and [type(name) for name in names] != [str] * len(names)
+        ):
             raise ValueError("the columns are inconsistent")
 
     def _matching(self, source: Source) -> Source:
@@ -62,7 +68,9 @@ class Columned(BaseEstimator):
         check_is_fitted(self)
         return self._matching(as_source(X)).apply(partial(_finite_result, function, self._schema))
 
-    def _training_source(self, X: Any, y: Any, weights: Any, levels: Any = None, groups: Any = None) -> Source:
+    def _training_source(
+        self, X: Any, y: Any, weights: Any, levels: Any = None, groups: Any = None
+    ) -> Source:
         source = as_source(X, y, weights, levels, groups)
         if not source.schema.n_responses:
             raise DataError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
@@ -118,7 +126,9 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Columned):
         if self.__sklearn_is_fitted__():
             p, arrays = self.n_features_in_, (self.components_, self.mean_, self.scale_)
             shapes = [array.shape for array in arrays]
-            if shapes != [(self.n_components_, p), (p,), (p,)] or not all(np.isfinite(a).all() for a in arrays):
+            if shapes != [(self.n_components_, p), (p,), (p,)] or not all(
+                np.isfinite(a).all() for a in arrays
+            ):
                 raise ValueError("the directions do not fit the columns")
 
     def summary(self, level: float = 0.95) -> Summary:

@@ -76,10 +76,16 @@ class SIRRegressor(RegressorMixin, Projection):
         if not isinstance(self.reducer, InverseRegression | None):
             raise OptionError(f"reducer must be SIR or one of its family, not {type(self.reducer).__name__}.")
         if getattr(y, "ndim", 1) == 2 and y.shape[1] == 1:
-            warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, stacklevel=2)
+            warnings.warn(
+                "A column-vector y was passed when a 1d array was expected.",
+                DataConversionWarning,
+                stacklevel=2,
+            )
         source = self._training_source(X, y, sample_weight, None, groups)
         if not can_predict(source):
-            raise DataError("SIRRegressor needs one numeric response and no covariate. Use SIR for labels or several.")
+            raise DataError(
+                "SIRRegressor needs one numeric response and no covariate. Use SIR for labels or several."
+            )
         with one_blas_thread:
             source.fitted(self._fit_source)
         for note in self.reducer_.notes():
@@ -90,7 +96,11 @@ class SIRRegressor(RegressorMixin, Projection):
         reducer = SIR() if self.reducer is None else clone(self.reducer)
         reducer._fit_with_diagnostics(source)
         cv, p = reducer._splitter(), source.schema.n_features
-        sample = source.sample(min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // p, 5000))) if isinstance(cv, int) else source.rows("A splitter")
+        sample = (
+            source.sample(min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // p, 5000)))
+            if isinstance(cv, int)
+            else source.rows("A splitter")
+        )
         jitter = Jitter(options.noise_levels(reducer.noise, p))
         rows = jitter(distinct_rows(sample._replace(X=sample.X.astype(float, copy=False))))
         builder = Builder.of(rows, reducer.regularization_ is not None, self.link)
@@ -103,7 +113,10 @@ class SIRRegressor(RegressorMixin, Projection):
         free = options.is_auto(reducer.n_components) and self.refine is not True
         allowed = {candidate: found for candidate, found in predictions.items() if free or candidate != MEAN}
         shares = choose(allowed, held_out, may_blend=self.link == "auto")
-        self._centre, (self.directions_, self.link_) = builder.mean, builder.build_blend(shares, rows, reducer._leading)
+        self._centre, (self.directions_, self.link_) = (
+            builder.mean,
+            builder.build_blend(shares, rows, reducer._leading),
+        )
         predicted = sum(share * predictions[candidate] for candidate, share in shares.items())
 
         def rmse(values: Any) -> float:
@@ -120,12 +133,25 @@ class SIRRegressor(RegressorMixin, Projection):
         self._calibration = Calibration.of(np.asarray(predicted), held_out.y, held_out.w)
         self._envelope = Envelope.of(thinned(rows, 8000))
         self.reducer_ = reducer
-        for name in ("components_", "eigenvalues_", "mean_", "scale_", "n_components_", "dimension_", "n_samples_"):
+        for name in (
+            "components_",
+            "eigenvalues_",
+            "mean_",
+            "scale_",
+            "n_components_",
+            "dimension_",
+            "n_samples_",
+        ):
             setattr(self, name, getattr(reducer, name))
         self._remember(source.schema)
 
     def _cross_validate(
-        self, reducer: InverseRegression, builder: Builder, pairs: list[tuple[Chunk, Chunk]], starts: list[Array], held_out: Chunk
+        self,
+        reducer: InverseRegression,
+        builder: Builder,
+        pairs: list[tuple[Chunk, Chunk]],
+        starts: list[Array],
+        held_out: Chunk,
     ) -> dict[Candidate, Array]:
         """Return held-out predictions of each candidate, adding directions while they help."""
 
@@ -135,18 +161,37 @@ class SIRRegressor(RegressorMixin, Projection):
 
         dimensions = [reducer.n_components_]
         if options.is_auto(reducer.n_components):
-            dimensions = list(range(1, min(len(reducer._leading), 1 if self.link == "piecewise" else MOST_VALIDATED) + 1))
+            dimensions = list(
+                range(1, min(len(reducer._leading), 1 if self.link == "piecewise" else MOST_VALIDATED) + 1)
+            )
         predictions: dict[Candidate, Array] = {}
         for first in range(0, len(dimensions), 2):
             candidates = [] if first else [MEAN]
-            if not first and all(map(options.is_auto, (reducer.n_components, self.link, self.refine))) and builder.can_refine(1):
+            if (
+                not first
+                and all(map(options.is_auto, (reducer.n_components, self.link, self.refine)))
+                and builder.can_refine(1)
+            ):
                 candidates.append(STRAIGHT)
             for d in dimensions[first : first + 2]:
-                refinements = [False, True] if self.refine == "auto" and self.link != "piecewise" else [self.refine is True]
-                candidates += [Candidate(d, refined) for refined in (refinements if builder.can_refine(d) else [False])]
-            found = iter(parallel_map(predict, [(candidate, k) for candidate in candidates for k in range(len(pairs))]))
-            predictions |= {candidate: np.concatenate([next(found) for _ in pairs]) for candidate in candidates}
-            errors = {candidate: held_out.w @ (predicted - held_out.y) ** 2 for candidate, predicted in predictions.items()}
+                refinements = (
+                    [False, True]
+                    if self.refine == "auto" and self.link != "piecewise"
+                    else [self.refine is True]
+                )
+                candidates += [
+                    Candidate(d, refined) for refined in (refinements if builder.can_refine(d) else [False])
+                ]
+            found = iter(
+                parallel_map(predict, [(candidate, k) for candidate in candidates for k in range(len(pairs))])
+            )
+            predictions |= {
+                candidate: np.concatenate([next(found) for _ in pairs]) for candidate in candidates
+            }
+            errors = {
+                candidate: held_out.w @ (predicted - held_out.y) ** 2
+                for candidate, predicted in predictions.items()
+            }
             best = min(errors, key=errors.__getitem__).dimension
             if best < candidates[-1].dimension and reducer.n_components_ <= candidates[-1].dimension:
                 break
@@ -175,7 +220,9 @@ class SIRRegressor(RegressorMixin, Projection):
 
     def _table_of_predictions(self, level: float) -> Any:
         """Return a function that gives rows their prediction, bounds and flag, in one pass."""
-        return partial(_described, self._predictor(), self._calibration, self._envelope, _checked_level(level))
+        return partial(
+            _described, self._predictor(), self._calibration, self._envelope, _checked_level(level)
+        )
 
     def _check_loaded(self) -> None:
         super()._check_loaded()

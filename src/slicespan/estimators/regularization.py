@@ -76,7 +76,9 @@ class Problem:
         folds = []
         for train, test in splits(rows, cv):
             sums = total.without(sums_of(test)) if automatic else sums_of(train)
-            folds.append(make_fold(moments_of(sums, self.basis, self.origin), jitter(train), jitter(test), targets))
+            folds.append(
+                make_fold(moments_of(sums, self.basis, self.origin), jitter(train), jitter(test), targets)
+            )
         return folds
 
 
@@ -108,9 +110,13 @@ def fixed_prior(regularization: Any, penalty: Any) -> Prior | None:
     if regularization == "pca":
         return Prior(rank=options.count("penalty (the number of principal components)", penalty, 1))
     if not regularization.startswith("pca-"):
-        return Prior("ridge" if regularization == "auto" else regularization, options.number("penalty", penalty, 0))
+        return Prior(
+            "ridge" if regularization == "auto" else regularization, options.number("penalty", penalty, 0)
+        )
     if not isinstance(penalty, tuple | list) or len(penalty) != 2:
-        raise OptionError(f"For {regularization!r}, penalty is a pair: (principal components, λ), not {penalty!r}.")
+        raise OptionError(
+            f"For {regularization!r}, penalty is a pair: (principal components, λ), not {penalty!r}."
+        )
     rank = options.count("The number of principal components", penalty[0], 1, auto=False)
     return Prior(regularization.removeprefix("pca-"), options.number("λ", penalty[1], 0), rank)
 

@@ -16,7 +16,9 @@ from .base import InverseRegression
 Result = TypeVar("Result")
 
 
-def resample(function: Callable[[np.random.Generator], Result], count: int, random_state: Any) -> list[Result]:
+def resample(
+    function: Callable[[np.random.Generator], Result], count: int, random_state: Any
+) -> list[Result]:
     options.count("The number of resamples", count, 2, 10**6, auto=False)
     return list(parallel_map(function, np.random.default_rng(random_state).spawn(count)))
 
@@ -29,7 +31,9 @@ def bootstrap_weights(rows: Chunk, random: np.random.Generator) -> Array:
     return random.multinomial(round(rows.w.sum()), rows.w / rows.w.sum()).astype(float)
 
 
-def bootstrap_directions(fitted: InverseRegression, rows: Chunk, count: int, random_state: Any) -> list[Array]:
+def bootstrap_directions(
+    fitted: InverseRegression, rows: Chunk, count: int, random_state: Any
+) -> list[Array]:
     """Refit on bootstrap samples, with every choice that `fitted` made held fixed."""
 
     def refit(random: np.random.Generator) -> Array | None:
@@ -41,5 +45,7 @@ def bootstrap_directions(fitted: InverseRegression, rows: Chunk, count: int, ran
 
     found = [directions for directions in resample(refit, count, random_state) if directions is not None]
     if len(found) < max(count // 2, 2):
-        raise DataError(f"Too few rows to resample: {count - len(found)} of {count} bootstrap samples could not be fitted.")
+        raise DataError(
+            f"Too few rows to resample: {count - len(found)} of {count} bootstrap samples could not be fitted."
+        )
     return found

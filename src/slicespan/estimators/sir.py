@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from ..core.arrays import or_one
 from ..core.bases import Slices
+from ..core.chunk import merge_all
 from ..core.likelihood import choose_dimension
 from ..core.moments import choose_origin, moments_of
 from ..core.running import MIN_BIN_ROWS, Running
@@ -18,7 +19,7 @@ from ..core.solver import Pencil, solve
 from ..core.threads import one_blas_thread
 from ..core.whitening import Prior, whiten
 from ..data.preparation import check_response, single_slicing
-from ..data.source import Schema, Source
+from ..data.source import Schema
 from ..errors import DataError, OptionError
 from .base import MIN_ROWS, Reduction
 from .gaussian import InverseModel
@@ -97,7 +98,11 @@ class SIR(InverseModel):
         else:
             each = count // basis.size
             inner = np.arange(basis.size * each)
-            fine = np.union1d(cuts, response.quantiles(inner[inner % each > 0] / len(inner))) if each > 1 else cuts
+            fine = (
+                np.union1d(cuts, response.quantiles(inner[inner % each > 0] / len(inner)))
+                if each > 1
+                else cuts
+            )
             lower, upper = np.append(response.low, fine), np.append(fine, max(response.high, fine[-1]))
             centres = np.maximum(lower / 2 + upper / 2, np.nextafter(lower, upper))
         sums = replace(problem, basis=single_slicing(fine, False)).gather()
@@ -126,19 +131,26 @@ class SIR(InverseModel):
         with one_blas_thread:
             batch = source.reduce(partial(Running.of_rows, origin))
             source.refuse_non_finite(batch.gram.diagonal())
-            self._take(self._running + batch if self._running else batch, self._schema if started else source.schema)
+            self._take(
+                self._running + batch if self._running else batch, self._schema if started else source.schema
+            )
         return self
 
     def _saved_state(self) -> dict[str, Any]:
         running = self._running and self._running.anonymous()
         if running and running.bins.sums[:, 0].sum() < MIN_BIN_ROWS:
-            raise DataError(f"A model of fewer than {MIN_BIN_ROWS} rows would hold those rows, and is not saved.")
+            raise DataError(
+                f"A model of fewer than {MIN_BIN_ROWS} rows would hold those rows, and is not saved."
+            )
         return super()._saved_state() | {"_running": running}
 
     def _check_one_pass_options(self) -> None:
         if self.basis != "slices":
             raise OptionError("One-pass fits and merging need basis='slices'.")
-        if self.regularization not in ("auto", None) and fixed_prior(self.regularization, self.penalty) is None:
+        if (
+            self.regularization not in ("auto", None)
+            and fixed_prior(self.regularization, self.penalty) is None
+        ):
             raise OptionError("One-pass fits and merging keep no rows to cross-validate on: give a penalty.")
 
     def _refuse_unmergeable(self) -> None:
@@ -203,7 +215,6 @@ def merge(*models: Any) -> SIR:
     shards = [getattr(model, "reducer_", model) for model in shards]
     if not shards:
         raise OptionError("merge needs at least one model.")
-    total = None
     for shard in shards:
         if not isinstance(shard, SIR):
             raise DataError(
@@ -217,9 +228,8 @@ def merge(*models: Any) -> SIR:
         _refuse_other_response(first, own)
         if (first.n_features, first.names) != (own.n_features, own.names):
             raise DataError("The models to be merged must have the same columns, in the same order.")
-        total = total + shard._running if total else shard._running
     merged = clone(shards[0])
     merged._check_one_pass_options()
     with one_blas_thread:
-        merged._take(total, shards[0]._schema)
+        merged._take(merge_all(shard._running for shard in shards), shards[0]._schema)
     return merged

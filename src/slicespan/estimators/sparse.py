@@ -1,7 +1,7 @@
 """Sparse SIR, for many columns of which few matter."""
 
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from ..core.arrays import Array, or_one, sum_by
 from ..core.bases import Basis, combine
 from ..core.chunk import Chunk
 from ..core.folds import clearly_lower, splits
-from .lasso import lasso_losses, lasso_solution, penalties_for
 from ..core.moments import Moments, gather, moments_of
 from ..core.solver import Pencil, Solution, solve
 from ..core.threads import parallel_map
@@ -19,6 +18,7 @@ from ..core.whitening import Prior, whiten
 from ..data.source import Source, reduce_tiles
 from . import options
 from .base import MOST_VALIDATED, InverseRegression, Reduction, refuse_constant
+from .lasso import lasso_losses, lasso_solution, penalties_for
 
 # Slice scores come from plain SIR on the most telling columns, with this many rows for each.
 _ROWS_PER_SCREENED_COLUMN = 20
@@ -49,7 +49,7 @@ class SparseSIR(InverseRegression):
         The columns that have a loading.
     """
 
-    noise: ClassVar[None] = None  # type: ignore[assignment]
+    noise = None
 
     def __init__(
         self,
@@ -79,12 +79,18 @@ class SparseSIR(InverseRegression):
         refuse_constant(np.count_nonzero(spread))
 
         def moments_on(columns: Array) -> Moments:
-            return moments_of(reduce_tiles(partial(gather, basis, None, False), rows._replace(X=rows.X[:, columns])), basis, None)
+            return moments_of(
+                reduce_tiles(partial(gather, basis, None, False), rows._replace(X=rows.X[:, columns])),
+                basis,
+                None,
+            )
 
         screened = moments_on(_screen(rows, basis, wanted or 1))
         whitening = whiten(screened.covariance)
         limit = self._check_count(wanted, screened, whitening.rank)
-        directions = solve(Pencil.of(screened, kernels.sir, whitening), whitening).directions[: wanted or min(limit, MOST_VALIDATED)]
+        directions = solve(Pencil.of(screened, kernels.sir, whitening), whitening).directions[
+            : wanted or min(limit, MOST_VALIDATED)
+        ]
         scores = combine(rows.design, screened.slopes @ directions.T)
         scores /= or_one(np.sqrt(np.average(scores**2, axis=0, weights=rows.weights)))
         found: list[tuple[Array, float]] = []
@@ -97,10 +103,12 @@ class SparseSIR(InverseRegression):
                 break
             dimension += 1
         loadings = np.array([coefficients for coefficients, _ in found])
-        self.support_ = loadings.any(axis=0)
+        self.support_ = np.abs(loadings).sum(axis=0) > 0
         moments = moments_on(self.support_)
         loadings = loadings[:, self.support_]
-        explained = np.sum((moments.between @ loadings.T) ** 2, axis=0) / np.sum(loadings @ moments.covariance * loadings, axis=1)
+        explained = np.sum((moments.between @ loadings.T) ** 2, axis=0) / np.sum(
+            loadings @ moments.covariance * loadings, axis=1
+        )
         order = np.argsort(-explained, kind="stable")
         pencil = Pencil.of(moments, kernels.sir, whitening)
         solution = Solution(explained[order], loadings[order])
@@ -128,7 +136,9 @@ class SparseSIR(InverseRegression):
         penalties = penalties_for(rows.X, rows.design, rows.weights)
         penalties = np.array([np.inf, self.penalty]) if given else penalties
         sample = rows.take(np.arange(0, rows.n_rows, round(1 / share))) if share < 1 else rows
-        results = list(parallel_map(lambda split: (lasso_losses(*split, penalties), split[1].w), splits(sample, cv)))
+        results = list(
+            parallel_map(lambda split: (lasso_losses(*split, penalties), split[1].w), splits(sample, cv))
+        )
         losses, weights = (np.concatenate(parts, axis=-1) for parts in zip(*results))
         best = int(np.argmin(losses @ weights))
         chosen = next(k for k in range(best + 1) if not clearly_lower(losses[best], losses[k], weights, 1.0))
@@ -151,7 +161,9 @@ def _screen(rows: Chunk, basis: Basis, at_least: int) -> Array:
     """Return the columns whose slice means vary most."""
     if rows.design.ndim == 1:
         sums = sum_by(rows.design, basis.size, rows.X, rows.weights)
-        between = np.sum(sums**2 / or_one(sum_by(rows.design, basis.size, weights=rows.weights))[:, None], axis=0)
+        between = np.sum(
+            sums**2 / or_one(sum_by(rows.design, basis.size, weights=rows.weights))[:, None], axis=0
+        )
     else:
         between = np.sum((rows.design.T * rows.weights @ rows.X) ** 2, axis=0)
     count = max(int(rows.weights.sum()) // _ROWS_PER_SCREENED_COLUMN, at_least, 2)

@@ -32,7 +32,18 @@ from .projection import Projection, project
 from .regularization import rows_needed
 from .sir import SIR
 
-_HISTORY = ("block", "n_rows", "weight", "verdict", "regime", "proximity", "statistic", "p_value", "eigenvalue", "moved")
+_HISTORY = (
+    "block",
+    "n_rows",
+    "weight",
+    "verdict",
+    "regime",
+    "proximity",
+    "statistic",
+    "p_value",
+    "eigenvalue",
+    "moved",
+)
 _MAX_SIMILARITY_BLOCKS = 20_000
 
 
@@ -99,7 +110,9 @@ class StreamSIR(Projection):
         """Start again, with these rows as the first block."""
         return self._take(X, y, sample_weight, None, may_wait=False)
 
-    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, block_weight: float | None = None) -> Self:
+    def partial_fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, block_weight: float | None = None
+    ) -> Self:
         """Take in one block. Its weight w is its number of rows unless given. A refused block changes nothing."""
         if block_weight is not None and not options.number("block_weight", block_weight, 0):
             raise OptionError("block_weight must be above zero. To ignore a block, do not pass it.")
@@ -112,8 +125,13 @@ class StreamSIR(Projection):
         schema, rows = self._schema if started else source.schema, source.rows("A block of a stream")
         if not rows.n_rows and not may_wait:
             raise DataError("Too few rows: 0 samples.")
-        if rows.n_rows and (schema.labels, schema.n_responses) != (source.schema.labels, source.schema.n_responses):
-            raise DataError("This block's y differs in kind or in number of columns from the earlier blocks'.")
+        if rows.n_rows and (schema.labels, schema.n_responses) != (
+            source.schema.labels,
+            source.schema.n_responses,
+        ):
+            raise DataError(
+                "This block's y differs in kind or in number of columns from the earlier blocks'."
+            )
         rows = Chunk(np.ascontiguousarray(rows.X, dtype=float), rows.y, rows.w)
         source.refuse_non_finite(rows.X)
         rows = rows if rows.w is None else rows.take(rows.w > 0)
@@ -128,20 +146,23 @@ class StreamSIR(Projection):
         if draft._waiting:
             rows = concatenate([Chunk(*draft._waiting), rows._replace(w=rows.weights)])
         if may_wait and rows.n_rows < self._fewest_rows(schema.n_features):
-            draft._waiting, draft._waiting_weight = (rows.X.copy(), rows.y.copy(), rows.weights.copy()), weight
+            draft._waiting, draft._waiting_weight = (
+                (rows.X.copy(), rows.y.copy(), rows.weights.copy()),
+                weight,
+            )
         else:
             with one_blas_thread:
                 draft._add_block(rows, float(weight), rules, may_wait)
             draft._waiting, draft._waiting_weight = (), 0.0
-        self.__dict__ = vars(draft)
+        self.__dict__ = draft.__dict__
         return self
 
     def _begin(self, schema: Schema) -> None:
         for name in ("components_", "mean_", "scale_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         self._remember(schema)
         self._combine, self.n_samples_ = self.combine, 0
-        self._waiting: tuple[Array, ...] = ()
+        self._waiting: Any = ()
         self._waiting_weight = 0.0
         #: The options that the first block with signal settled.
         self._held: dict[str, Any] = {}
@@ -154,7 +175,9 @@ class StreamSIR(Projection):
     def _rules(self) -> Rules:
         options.choice("combine", self.combine, ("regimes", "adaptive", "average"))
         if not isinstance(self.estimator, InverseRegression | None):
-            raise OptionError(f"estimator must be SIR or one of its family, not {type(self.estimator).__name__}.")
+            raise OptionError(
+                f"estimator must be SIR or one of its family, not {type(self.estimator).__name__}."
+            )
         half_life = np.inf if self.half_life is None else options.number("half_life", self.half_life, 0.1)
         return Rules(
             options.number("level", self.level, 0, 1),
@@ -165,14 +188,16 @@ class StreamSIR(Projection):
 
     def _fewest_rows(self, p: int) -> int:
         exact = self.estimator is not None and self.estimator.regularization is None
-        return options.count("min_block_size", self.min_block_size, 4) or max(min(max(5 * p, 30), 100), 2 * p * exact)
+        return options.count("min_block_size", self.min_block_size, 4) or max(
+            min(max(5 * p, 30), 100), 2 * p * exact
+        )
 
     def _fit_block(self, rows: Chunk) -> InverseRegression:
         source = MemorySource([rows], self._schema)
 
         def fit(**settled: Any) -> InverseRegression:
             estimator = SIR() if self.estimator is None else copy(self.estimator)
-            vars(estimator).update(settled)
+            estimator.__dict__.update(settled)
             estimator._fewest_slices = 20 if self.combine == "regimes" else 0
             return estimator._fit_source(source)
 
@@ -180,8 +205,14 @@ class StreamSIR(Projection):
         if not self._held and options.is_auto(fitted.n_components) and blocks.has_likelihood(fitted):
             # The choice lasts for the whole stream, so it takes more evidence than usual,
             # and allows for heavy tails and serial correlation.
-            shape = fitted._pencil.n / max(blocks.uncertainty(fitted, rows)[0], 1), fitted._rank, fitted._pencil.h
-            d = choose_dimension(fitted.eigenvalues_, *shape, fitted._efficiency, fitted.n_components_, level=1e-3)
+            shape = (
+                fitted._pencil.n / max(blocks.uncertainty(fitted, rows)[0], 1),
+                fitted._rank,
+                fitted._pencil.h,
+            )
+            d = choose_dimension(
+                fitted.eigenvalues_, *shape, fitted._efficiency, fitted.n_components_, level=1e-3
+            )
             fitted = fitted if max(d, 1) == fitted.n_components_ else fit(n_components=max(d, 1))
         return fitted
 
@@ -193,7 +224,7 @@ class StreamSIR(Projection):
             return
         fitted = self._fit_block(rows)
         own, before = fitted.components_, getattr(self, "components_", None)
-        moved = [] if before is None else regimes.moved_most(own, before, self.scale_)
+        moved: Any = [] if before is None else regimes.moved_most(own, before, self.scale_)
         names = [self._schema.name(column) for column in moved]
         if self.combine == "regimes":
             verdict = self._regimes.judge(self.n_blocks_, blocks.pool_of(fitted, rows, weight), own, rules)
@@ -203,20 +234,47 @@ class StreamSIR(Projection):
         else:
             evidence = None if before is None else Comparison(closeness(own, before), np.nan, np.nan)
             variances = _direction_variances(fitted, rows)
-            self._record(rows, weight, Verdict("combined", 0, evidence), orthonormal(own), variances, fitted.eigenvalues_[0], names)
+            self._record(
+                rows,
+                weight,
+                Verdict("combined", 0, evidence),
+                orthonormal(own),
+                variances,
+                fitted.eigenvalues_[0],
+                names,
+            )
             self._combine_bases(fitted, rows, weight, rules.fading, evidence)
         if not self._held and (self._regimes.pools or self.combine != "regimes"):
             frozen = fitted._frozen().get_params()
             keeps_penalty = fitted.regularization_ is not None and fitted.regularization != "auto"
-            self._held = {name: frozen[name] for name in ("n_components", *["penalty"] * keeps_penalty, *fitted._also_held)}
+            self._held = {
+                name: frozen[name]
+                for name in ("n_components", *["penalty"] * keeps_penalty, *fitted._also_held)
+            }
 
     def _record(
-        self, rows: Chunk, weight: float, verdict: Verdict, basis: Array, variances: Array | None, eigenvalue: float, moved: list[str]
+        self,
+        rows: Chunk,
+        weight: float,
+        verdict: Verdict,
+        basis: Array,
+        variances: Array | None,
+        eigenvalue: float,
+        moved: list[str],
     ) -> None:
         for number in verdict.adopted:
             self.history_["regime"][number] = verdict.label
         evidence = map(float, verdict.evidence or (np.nan,) * 3)
-        row = (self.n_blocks_ + 1, rows.n_rows, weight, verdict.word, verdict.label, *evidence, float(eigenvalue), moved)
+        row = (
+            self.n_blocks_ + 1,
+            rows.n_rows,
+            weight,
+            verdict.word,
+            verdict.label,
+            *evidence,
+            float(eigenvalue),
+            moved,
+        )
         for name, value in zip(_HISTORY, row):
             self.history_[name].append(value)
         self._bases.append(basis)
@@ -229,23 +287,45 @@ class StreamSIR(Projection):
         assert pool is not None
         automatic = self.estimator is None or self.estimator.regularization == "auto"
         chosen_for_a_block = automatic and pool.prior is not None and not self._is_penalty_given()
-        return replace(pool, prior=None) if chosen_for_a_block and pool.n >= rows_needed(whiten(pool.covariance)) else pool
+        return (
+            replace(pool, prior=None)
+            if chosen_for_a_block and pool.n >= rows_needed(whiten(pool.covariance))
+            else pool
+        )
 
     def _is_penalty_given(self) -> bool:
-        return self.estimator is not None and (self.estimator.noise is not None or not options.is_auto(self.estimator.penalty))
+        return self.estimator is not None and (
+            self.estimator.noise is not None or not options.is_auto(self.estimator.penalty)
+        )
 
     def _estimate_from(self, pool: Pool, d: int) -> None:
         self.eigenvalues_, directions = pool.solved(d, pool.prior)
-        self.mean_, self.scale_, self._prototypes = pool.mean, np.sqrt(pool.covariance.diagonal()), pool.prototypes
+        self.mean_, self.scale_, self._prototypes = (
+            pool.mean,
+            np.sqrt(pool.covariance.diagonal()),
+            pool.prototypes,
+        )
         self._set_directions(directions, pool.covariance)
 
-    def _combine_bases(self, fitted: InverseRegression, rows: Chunk, weight: float, fading: float, evidence: Comparison | None) -> None:
+    def _combine_bases(
+        self,
+        fitted: InverseRegression,
+        rows: Chunk,
+        weight: float,
+        fading: float,
+        evidence: Comparison | None,
+    ) -> None:
         shares = self._faded_weights()
         share = shares[-1] / shares.sum()
         mean, scale = getattr(self, "mean_", fitted.mean_), getattr(self, "scale_", fitted.scale_)
-        self.mean_, self.scale_ = mean + share * (fitted.mean_ - mean), np.sqrt(scale**2 + share * (fitted.scale_**2 - scale**2))
+        self.mean_, self.scale_ = (
+            mean + share * (fitted.mean_ - mean),
+            np.sqrt(scale**2 + share * (fitted.scale_**2 - scale**2)),
+        )
         self.eigenvalues_, directions = combine(stacked(self._bases), self._talk_weights())
-        self._set_directions(directions * signs(directions, fitted.components_[0] * 1e9, self.scale_)[:, None], None)
+        self._set_directions(
+            directions * signs(directions, fitted.components_[0] * 1e9, self.scale_)[:, None], None
+        )
         newest = blocks.prototypes_of(fitted, rows, weight)
         if newest and self._prototypes:
             kept = fading * (max(evidence.proximity, 1e-6) if evidence and self.combine == "adaptive" else 1)
@@ -263,7 +343,13 @@ class StreamSIR(Projection):
     def _faded_weights(self) -> Array:
         """Return w for the blocks behind the estimate, faded by how many of them came later, and 0 for others."""
         labels = self.regime_labels_
-        current = self._regimes.labels[-1] if self._regimes.labels else regimes.SET_ASIDE if self.combine == "regimes" else 0
+        current = (
+            self._regimes.labels[-1]
+            if self._regimes.labels
+            else regimes.SET_ASIDE
+            if self.combine == "regimes"
+            else 0
+        )
         members = (labels == current) & (np.array(self.history_["eigenvalue"]) != 0)
         later = np.cumsum(members[::-1])[::-1] - members
         return np.array(self.history_["weight"]) * members * self._rules().fading ** later
@@ -296,7 +382,9 @@ class StreamSIR(Projection):
     def similarity_(self) -> Array:
         check_is_fitted(self)
         if self.n_blocks_ > _MAX_SIMILARITY_BLOCKS:
-            raise AttributeError(f"{self.n_blocks_:,} blocks are too many for the whole matrix: use similarity(blocks).")
+            raise AttributeError(
+                f"{self.n_blocks_:,} blocks are too many for the whole matrix: use similarity(blocks)."
+            )
         return self.similarity(np.arange(self.n_blocks_))
 
     def similarity(self, positions: Any) -> Array:
@@ -314,9 +402,13 @@ class StreamSIR(Projection):
                 return errors
         elif (pool := self._current_pool()).resampled_dof is None:
             # Each block's noise adds about h/n to the pooled eigenvalues.
-            eigenvalues = np.maximum(self.eigenvalues_ - (1 - self.eigenvalues_) * min(pool.h / pool.n, 0.5), 1e-9)
+            eigenvalues = np.maximum(
+                self.eigenvalues_ - (1 - self.eigenvalues_) * min(pool.h / pool.n, 0.5), 1e-9
+            )
             return loading_errors(self.components_, eigenvalues, pool.covariance, pool.n, pool.inflation)
-        raise AttributeError("Standard errors need unregularised SIR or StudentSIR blocks, and d = 1 unless combine='regimes'.")
+        raise AttributeError(
+            "Standard errors need unregularised SIR or StudentSIR blocks, and d = 1 unless combine='regimes'."
+        )
 
     def predict(self, X: Any) -> Any:
         """Predict y from the current directions, with a link fitted to a bounded summary of the blocks behind them."""
@@ -342,4 +434,10 @@ def _direction_variances(fitted: InverseRegression, rows: Chunk) -> Array:
     length, eigenvalue = np.linalg.norm(direction), max(fitted.eigenvalues_[0], 1e-9)
     factor = whiten(pencil.covariance).matrix()
     turning = factor - np.outer(direction, direction @ factor) / length**2
-    return blocks.uncertainty(fitted, rows)[0] * (1 / eigenvalue - 1) / pencil.n * (turning**2).sum(axis=1) / or_one(length**2)
+    return (
+        blocks.uncertainty(fitted, rows)[0]
+        * (1 / eigenvalue - 1)
+        / pencil.n
+        * (turning**2).sum(axis=1)
+        / or_one(length**2)
+    )

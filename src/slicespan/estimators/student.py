@@ -103,7 +103,11 @@ class StudentSIR(InverseModel):
     def _prepare(self, problem: Problem) -> Problem:
         source, basis, origin = problem.source, problem.basis, problem.origin
         fit, view = self._run_em(problem, self._wanted())
-        tails = fit.tails if view is None else replace(fit.tails, origin=origin, whitening=view @ fit.tails.whitening)
+        tails = (
+            fit.tails
+            if view is None
+            else replace(fit.tails, origin=origin, whitening=view @ fit.tails.whitening)
+        )
         self._fit = fit._replace(tails=tails)
         sums, weights = source.reduce(partial(_weighted_sums, tails, basis, origin, source.resident))
         source.refuse_non_finite(sums.gram.diagonal())
@@ -127,7 +131,9 @@ class StudentSIR(InverseModel):
         view = _view(sample, basis)
         if view is not None:
             if not view.shape[1]:
-                return StudentFit(Tails(None, np.empty((0, 0)), np.empty((basis.size, 0)), np.inf, 0.0), 0, [], 1, True), view
+                return StudentFit(
+                    Tails(None, np.empty((0, 0)), np.empty((basis.size, 0)), np.inf, 0.0), 0, [], 1, True
+                ), view
             narrow = partial(_viewed, origin, view)
             source, sample, origin = source.map(narrow), narrow(sample), None
 
@@ -137,17 +143,19 @@ class StudentSIR(InverseModel):
         start = starting_tails(sample, basis, origin)
         return fit_student(source.reduce, basis, start, n_components, tol, max_iter, check), view
 
-    def _store(self, reduction: Reduction, basis: Basis, schema: Schema, space: RowSpace | None = None) -> None:
+    def _store(
+        self, reduction: Reduction, basis: Basis, schema: Schema, space: RowSpace | None = None
+    ) -> None:
         super()._store(reduction, basis, schema, space)
-        fit = vars(self).pop("_fit")
+        fit = self.__dict__.pop("_fit")
         tails = fit.tails
         if space is not None:
             tails = replace(tails, origin=space.mean, whitening=space.directions(tails.whitening.T).T)
         self._tails, self._efficiency = tails, tails.efficiency
         self.alpha_, self.n_iter_, self.converged_ = tails.dof / 2, fit.n_iter, bool(fit.converged)
         self.loglik_path_ = np.array(fit.logliks)
-        vars(self).pop("weights_", None)
-        if (weights := vars(self).pop("_weights", None)) is not None:
+        self.__dict__.pop("weights_", None)
+        if (weights := self.__dict__.pop("_weights", None)) is not None:
             self.weights_ = weights
         if fit.logliks and self.loglik_ is not None:
             self._set_likelihood(fit.logliks[-1], tails.rank, student=True)

@@ -35,7 +35,10 @@ class TextTable:
     def __str__(self) -> str:
         lines = [[printable(cell) for cell in row] for row in [self.headings, *self.rows]]
         widths = [max(map(len, column)) for column in zip(*lines)]
-        aligned = ("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in lines)
+        aligned = (
+            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+            for row in lines
+        )
         return "\n".join([self.title, *("  " + line for line in aligned)])
 
     def _repr_html_(self) -> str:
@@ -104,10 +107,16 @@ def column_names(model: Any) -> list[str]:
 
 def summarize(model: Any, level: float) -> Summary:
     reducer = reducer_of(model)
-    facts = {"Method": METHODS[type(reducer).__name__][1], "Rows": f"{reducer.n_samples_:,.0f}", "Predictors": f"{reducer.n_features_in_:,}"}
+    facts = {
+        "Method": METHODS[type(reducer).__name__][1],
+        "Rows": f"{reducer.n_samples_:,.0f}",
+        "Predictors": f"{reducer.n_features_in_:,}",
+    }
     facts |= _stream_facts(reducer) if hasattr(reducer, "history_") else _fit_facts(reducer)
     if reducer is not model:
-        weighted = [name for name, weight in zip(model.held_out_["candidate"], model.held_out_["weight"]) if weight]
+        weighted = [
+            name for name, weight in zip(model.held_out_["candidate"], model.held_out_["weight"]) if weight
+        ]
         used = weighted[0] if len(weighted) == 1 else f"an average of {len(weighted)} links"
         facts["Prediction"] = f"held-out RMSE {model.rmse_:.4g}, R² {model.r2_:.3f}, from {used}"
     notes = reducer.notes() if hasattr(reducer, "notes") else []
@@ -122,14 +131,22 @@ def summarize(model: Any, level: float) -> Summary:
 
 def _spectrum(reducer: Any) -> str:
     shown = reducer.eigenvalues_[: max(_MOST_EIGENVALUES, reducer.n_components_ + 1)]
-    return "  ".join(f"{value:.4f}" if abs(value) < 1e4 else f"{value:.4g}" for value in shown) + " …" * (len(shown) < len(reducer.eigenvalues_))
+    return "  ".join(f"{value:.4f}" if abs(value) < 1e4 else f"{value:.4g}" for value in shown) + " …" * (
+        len(shown) < len(reducer.eigenvalues_)
+    )
 
 
 def _fit_facts(reducer: Any) -> dict[str, str]:
     facts = {"Slices": str(reducer.n_slices_)} if reducer.n_slices_ else {}
     if hasattr(reducer, "converged_"):
-        tails = "Gaussian" if np.isinf(reducer.alpha_) else f"α = {reducer.alpha_:.3g}, or {2 * reducer.alpha_:.3g} degrees of freedom"
-        facts["Tails"] = f"{tails}; {'converged' if reducer.converged_ else 'stopped'} after {reducer.n_iter_} iterations"
+        tails = (
+            "Gaussian"
+            if np.isinf(reducer.alpha_)
+            else f"α = {reducer.alpha_:.3g}, or {2 * reducer.alpha_:.3g} degrees of freedom"
+        )
+        facts["Tails"] = (
+            f"{tails}; {'converged' if reducer.converged_ else 'stopped'} after {reducer.n_iter_} iterations"
+        )
     elif hasattr(reducer, "alpha_"):
         facts["α"] = f"{reducer.alpha_:g}"
     if reducer.regularization_:
@@ -139,7 +156,11 @@ def _fit_facts(reducer: Any) -> dict[str, str]:
     if getattr(reducer, "loglik_", None) is not None:
         facts["Log-likelihood"] = f"{reducer.loglik_:,.1f} (BIC {reducer.bic_:,.1f})"
     tested = reducer._has_likelihood and not reducer.regularization_
-    how = "as asked" if not options.is_auto(reducer.n_components) else f"chosen by {'likelihood-ratio tests' if tested else 'cross-validation'}"
+    how = (
+        "as asked"
+        if not options.is_auto(reducer.n_components)
+        else f"chosen by {'likelihood-ratio tests' if tested else 'cross-validation'}"
+    )
     return facts | {"Eigenvalues": _spectrum(reducer), "Dimension": f"{reducer.dimension_}, {how}"}
 
 
@@ -162,7 +183,9 @@ def standardised_loadings(reducer: Any) -> Array:
 
 def half_widths(reducer: Any, level: float) -> Array | None:
     errors = getattr(reducer, "standard_errors_", None)
-    return None if errors is None or not getattr(reducer, "dimension_", 1) else ndtri((1 + level) / 2) * errors
+    return (
+        None if errors is None or not getattr(reducer, "dimension_", 1) else ndtri((1 + level) / 2) * errors
+    )
 
 
 def _loadings(reducer: Any, level: float) -> TextTable:
@@ -180,5 +203,12 @@ def _loadings(reducer: Any, level: float) -> TextTable:
         margin = "" if margins is None else f" ± {margins[k, column] * reducer.scale_[column]:.3f}"
         return [f"{reducer.components_[k, column] + 0.0:.4g}", f"{standardised[k, column] + 0.0:.3f}{margin}"]
 
-    headings = ["column", *(heading for k in range(1, d + 1) for heading in (f"raw {k}", f"standardised {k}"))]
-    return TextTable(title, headings, [[names[j], *(cell for k in range(d) for cell in cells(k, j))] for j in columns])
+    headings = [
+        "column",
+        *(heading for k in range(1, d + 1) for heading in (f"raw {k}", f"standardised {k}")),
+    ]
+    return TextTable(
+        title,
+        headings,
+        [[names[j], *(cell for k in range(d) for cell in cells(k, j))] for j in columns.tolist()],
+    )

@@ -23,15 +23,25 @@ def eigenvalues(model: Any, *, choice: Any = None, ax: Axes | None = None) -> Ax
     reducer, ax = reducer_of(model), prepared(ax, "direction", "eigenvalue")
     d = choice.dimension if choice else getattr(reducer, "dimension_", reducer.n_components_)
     values = reducer.eigenvalues_[: max(_MOST_EIGENVALUES, d + 1)]
-    bars = ax.bar(np.arange(1, len(values) + 1), values, color=[BLUE if k < d else GREY for k in range(len(values))])
+    bars = ax.bar(
+        np.arange(1, len(values) + 1), values, color=[BLUE if k < d else GREY for k in range(len(values))]
+    )
     p_values, labels, meaning = choice.evidence.get("p_value") if choice else None, [], ""
     if not choice and getattr(reducer, "loglik_", None) is not None:
         shape = reducer._pencil.n, reducer._rank, reducer._pencil.h
-        p_values = likelihood_ratio_tests(reducer.eigenvalues_, *shape, reducer._efficiency, reducer.n_components_).p_value
+        p_values = likelihood_ratio_tests(
+            reducer.eigenvalues_, *shape, reducer._efficiency, reducer.n_components_
+        ).p_value
     if p_values is not None:
-        labels, meaning = ["<.001" if p < 1e-3 else f"{p:.3f}".lstrip("0") for p in p_values], "; labels are p-values"
+        labels, meaning = (
+            ["<.001" if p < 1e-3 else f"{p:.3f}".lstrip("0") for p in p_values],
+            "; labels are p-values",
+        )
     elif (curve := getattr(reducer, "validation_", None)) is not None:
-        labels, meaning = [f"{error:.2f}" for error in curve.errors[curve.best]], "; labels are relative held-out errors"
+        labels, meaning = (
+            [f"{error:.2f}" for error in curve.errors[curve.best]],
+            "; labels are relative held-out errors",
+        )
     ax.bar_label(bars, [*labels, *[""] * len(values)][: len(values)], size="x-small", padding=2)
     ax.set_title(f"d = {d}{meaning}", loc="left", size="medium")
     ax.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
@@ -48,26 +58,52 @@ def loadings(model: Any, *, component: int = 0, intervals: Any = None, ax: Axes 
     """
     reducer = reducer_of(model)
     if not 0 <= component < reducer.n_components_:
-        raise DataError(f"component counts from 0, and the model has {reducer.n_components_}: {component} is out of range.")
+        raise DataError(
+            f"component counts from 0, and the model has {reducer.n_components_}: {component} is out of range."
+        )
     values, names = standardised_loadings(reducer)[component], column_names(reducer)
     margins = half_widths(reducer, 0.95) if intervals is None else intervals.upper - intervals.components
     margins = None if margins is None else margins[component] * reducer.scale_
     label, axis = f"standardised loading, direction {component + 1}", numeric_axis(names)
     counted = axis is not None and np.array_equal(axis, axis[0] + np.arange(len(axis))) and axis[0] <= 1
     if axis is not None and len(names) > (2 * _MOST_BARS if counted else _FEWEST_BANDS):
-        ax, order = prepared(ax, "column" if counted else f"wavelength ({names[0]} to {names[-1]})", label), np.argsort(axis)
+        ax, order = (
+            prepared(ax, "column" if counted else f"wavelength ({names[0]} to {names[-1]})", label),
+            np.argsort(axis),
+        )
         # A line is not drawn across bands that were left out.
         gaps = np.flatnonzero(np.diff(axis[order]) > 5 * np.median(np.diff(axis[order]))) + 1
         for run in np.split(order, gaps):
             ax.plot(axis[run], values[run], color=PALETTE[component % 8], linewidth=1)
             if margins is not None:
-                ax.fill_between(axis[run], (values - margins)[run], (values + margins)[run], color=GREY, alpha=0.3, linewidth=0)
+                ax.fill_between(
+                    axis[run],
+                    (values - margins)[run],
+                    (values + margins)[run],
+                    color=GREY,
+                    alpha=0.3,
+                    linewidth=0,
+                )
         ax.axhline(0, color=GREY, linewidth=0.8)
         return ax
     shown = np.sort(np.argsort(-np.abs(values), kind="stable")[:_MOST_BARS])
-    ax = prepared(ax, label, "column" if len(shown) == len(names) else f"the {len(shown)} largest of {len(names):,} columns")
-    ax.barh(np.arange(len(shown)), values[shown], xerr=None if margins is None else margins[shown], color=BLUE, error_kw={"elinewidth": 1})
-    ax.set_yticks(np.arange(len(shown)), [literal(names[k]) for k in shown], size="x-small" if len(shown) > 15 else "small")
+    ax = prepared(
+        ax,
+        label,
+        "column" if len(shown) == len(names) else f"the {len(shown)} largest of {len(names):,} columns",
+    )
+    ax.barh(
+        np.arange(len(shown)),
+        values[shown],
+        xerr=None if margins is None else margins[shown],
+        color=BLUE,
+        error_kw={"elinewidth": 1},
+    )
+    ax.set_yticks(
+        np.arange(len(shown)),
+        [literal(names[k]) for k in shown],
+        size="x-small" if len(shown) > 15 else "small",
+    )
     ax.set_ylim(len(shown) - 0.4, -0.6)
     ax.axvline(0, color=GREY, linewidth=0.8)
     return ax
@@ -86,10 +122,19 @@ def validation(model: Any, *, ax: Axes | None = None) -> Axes:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
         return ax
     by_rank = not curve.penalties.any()
-    ax, x = prepared(ax, "principal components" if by_rank else "penalty λ", ylabel), curve.ranks if by_rank else curve.penalties
+    ax, x = (
+        prepared(ax, "principal components" if by_rank else "penalty λ", ylabel),
+        curve.ranks if by_rank else curve.penalties,
+    )
     rows = np.ones(len(x), dtype=bool) if by_rank else curve.ranks == curve.ranks[curve.best]
     for k, errors in enumerate(curve.errors.T):
-        ax.loglog(x[rows], errors[rows], color=PALETTE[k % 8], linewidth=2.2 if k + 1 == chosen else 1, label=f"d = {k + 1}")
+        ax.loglog(
+            x[rows],
+            errors[rows],
+            color=PALETTE[k % 8],
+            linewidth=2.2 if k + 1 == chosen else 1,
+            label=f"d = {k + 1}",
+        )
     ax.plot(x[curve.best], curve.errors[curve.best, chosen - 1], "o", color="black", label="chosen")
     ax.legend(frameon=False, fontsize="small")
     return ax
@@ -102,7 +147,14 @@ def bootstrap_surface(grid: Any, *, ax: Axes | None = None) -> Axes:
     ax.set_xticks(np.arange(len(grid.dimensions)), grid.dimensions)
     ax.set_yticks(np.arange(len(grid.slice_counts)), grid.slice_counts)
     if grid.dimension:
-        ax.plot(grid.dimension - 1, list(grid.slice_counts).index(grid.n_slices), "*", color=RED, markersize=14, markeredgecolor="white")
+        ax.plot(
+            grid.dimension - 1,
+            list(grid.slice_counts).index(grid.n_slices),
+            "*",
+            color=RED,
+            markersize=14,
+            markeredgecolor="white",
+        )
     ax.figure.colorbar(image, ax=ax, label="mean bootstrap proximity")
     return ax
 
@@ -115,5 +167,7 @@ def stability(result: Any, *, ax: Axes | None = None) -> Axes:
     ax, low = prepared(ax, f"proximity, {first}", f"proximity, {second}"), min(x.min(), y.min())
     ax.scatter(x, y, s=10, color=BLUE, alpha=0.6, linewidths=0)
     ax.plot([low, 1], [low, 1], color=RED, linewidth=1)
-    ax.set_title(f"{literal(second)} is the more stable in {np.mean(y > x):.0%} of subsets", loc="left", size="medium")
+    ax.set_title(
+        f"{literal(second)} is the more stable in {np.mean(y > x):.0%} of subsets", loc="left", size="medium"
+    )
     return ax

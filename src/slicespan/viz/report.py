@@ -18,7 +18,14 @@ from ..atomic import atomic_write
 from ..core import regimes
 from ..core.arrays import Array
 from ..data.source import Source
-from ..estimators.summary import Summary, TextTable, column_names, final_step, reducer_of, standardised_loadings
+from ..estimators.summary import (
+    Summary,
+    TextTable,
+    column_names,
+    final_step,
+    reducer_of,
+    standardised_loadings,
+)
 from . import fits, rows, streams
 
 Drawing = tuple[str, Callable[..., Any]]
@@ -34,19 +41,38 @@ class Shown(NamedTuple):
     names: dict[int, str] | None = None
 
 
-def model_report(path: Path, model: Any, summary: Summary, target: str, command: str | None, shown: Shown | None) -> None:
+def model_report(
+    path: Path, model: Any, summary: Summary, target: str, command: str | None, shown: Shown | None
+) -> None:
     reducer = reducer_of(model)
     tables = [*summary.tables, *([_events(reducer)] if hasattr(reducer, "history_") else [])]
     page = Summary(summary.facts, [table for table in tables if table.rows], summary.notes)
-    _write(path, f"What carries {target}", _finding(model, target), page, _drawings(model, target, shown), command)
+    _write(
+        path,
+        f"What carries {target}",
+        _finding(model, target),
+        page,
+        _drawings(model, target, shown),
+        command,
+    )
 
 
 def evaluation_report(path: Path, evaluation: Any, facts: dict[str, str], target: str, command: str) -> None:
     drawings = [
-        (f"{name}: held-out predictions, RMSE {evaluation.rmse[name]:.4g}.", partial(rows.predicted, evaluation.observed, values, target=target))
+        (
+            f"{name}: held-out predictions, RMSE {evaluation.rmse[name]:.4g}.",
+            partial(rows.predicted, evaluation.observed, values, target=target),
+        )
         for name, values in evaluation.predictions.items()
     ]
-    _write(path, f"How well {target} is predicted", evaluation.verdict, Summary(facts, [evaluation.table()]), iter(drawings), command)
+    _write(
+        path,
+        f"How well {target} is predicted",
+        evaluation.verdict,
+        Summary(facts, [evaluation.table()]),
+        iter(drawings),
+        command,
+    )
 
 
 def _finding(model: Any, target: str) -> str:
@@ -61,10 +87,15 @@ def _finding(model: Any, target: str) -> str:
         f"{'It' if d == 1 else 'The first'} leans most on {', '.join(names[k] for k in order)}.",
     ]
     if hasattr(last, "r2_"):
-        sentences.append(f"On held-out rows the model explains {max(last.r2_, 0):.1%} of the variance, with an RMSE of {last.rmse_:.3g}.")
+        sentences.append(
+            f"On held-out rows the model explains {max(last.r2_, 0):.1%} of the variance, with an RMSE of {last.rmse_:.3g}."
+        )
     if getattr(reducer, "combine", None) == "regimes":
         verdicts = reducer.history_["verdict"]
-        changes, aside = verdicts.count(regimes.DRIFT) + verdicts.count(regimes.RETURN), np.sum(reducer.regime_labels_ < 0)
+        changes, aside = (
+            verdicts.count(regimes.DRIFT) + verdicts.count(regimes.RETURN),
+            np.sum(reducer.regime_labels_ < 0),
+        )
         sentences.append(
             f"Over {len(verdicts):,} blocks the directions changed {changes:,} time{'s' * (changes != 1)}, and {aside:,} "
             f"block{' is' if aside == 1 else 's are'} set aside. The latest block's verdict is “{verdicts[-1]}”."
@@ -74,9 +105,16 @@ def _finding(model: Any, target: str) -> str:
 
 def _events(stream: Any) -> TextTable:
     history = stream.history_
-    odd = [k for k, word in enumerate(history["verdict"]) if word not in (regimes.CONSISTENT, "combined")][-_LATEST_EVENTS:]
-    lines = [[str(k + 1), history["verdict"][k], f"{history['proximity'][k]:.3f}", ", ".join(history["moved"][k])] for k in odd]
-    return TextTable("The latest blocks that stood out", ["block", "verdict", "proximity", "moved most"], lines)
+    odd = [k for k, word in enumerate(history["verdict"]) if word not in (regimes.CONSISTENT, "combined")][
+        -_LATEST_EVENTS:
+    ]
+    lines = [
+        [str(k + 1), history["verdict"][k], f"{history['proximity'][k]:.3f}", ", ".join(history["moved"][k])]
+        for k in odd
+    ]
+    return TextTable(
+        "The latest blocks that stood out", ["block", "verdict", "proximity", "moved most"], lines
+    )
 
 
 def _drawings(model: Any, target: str, shown: Shown | None) -> Iterator[Drawing]:
@@ -84,16 +122,31 @@ def _drawings(model: Any, target: str, shown: Shown | None) -> Iterator[Drawing]
     d = reducer.n_components_
     if hasattr(reducer, "history_"):
         yield "Each block's verdict.", partial(streams.stream_timeline, reducer)
-        yield "How alike the blocks' own directions are. Squares are regimes.", partial(streams.stream_weights, reducer)
+        yield (
+            "How alike the blocks' own directions are. Squares are regimes.",
+            partial(streams.stream_weights, reducer),
+        )
     if shown is not None:
         for k in range(min(d, 3)):
-            yield f"{target} against index {k + 1}.", partial(rows.index, last, shown.X, shown.y, component=k, target=target)
+            yield (
+                f"{target} against index {k + 1}.",
+                partial(rows.index, last, shown.X, shown.y, component=k, target=target),
+            )
         if d > 1:
-            yield f"The first two indices, coloured by {target}.", partial(rows.plane, last, shown.X, shown.y, target=target)
+            yield (
+                f"The first two indices, coloured by {target}.",
+                partial(rows.plane, last, shown.X, shown.y, target=target),
+            )
         if hasattr(last, "link_"):
-            yield "Predicted against observed, on these rows.", partial(rows.predicted, shown.y, last.predict(shown.X), target=target)
+            yield (
+                "Predicted against observed, on these rows.",
+                partial(rows.predicted, shown.y, last.predict(shown.X), target=target),
+            )
         if shown.weights is not None:
-            yield "Rows far from the model get little weight.", partial(rows.ranked_weights, shown.weights, shown.names, 5)
+            yield (
+                "Rows far from the model get little weight.",
+                partial(rows.ranked_weights, shown.weights, shown.names, 5),
+            )
     yield "The strength of each direction. Those kept are blue.", partial(fits.eigenvalues, reducer)
     for k in range(min(d, 3)):
         yield f"What direction {k + 1} is made of.", partial(fits.loadings, reducer, component=k)
@@ -110,9 +163,15 @@ def _png(draw: Callable[..., Any]) -> str:
     return base64.b64encode(buffer.getvalue()).decode()
 
 
-def _write(path: Path, title: str, finding: str, summary: Summary, drawings: Iterator[Drawing], command: str | None) -> None:
-    template = Environment(autoescape=True).from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
+def _write(
+    path: Path, title: str, finding: str, summary: Summary, drawings: Iterator[Drawing], command: str | None
+) -> None:
+    template = Environment(autoescape=True).from_string(
+        files(__package__).joinpath("report.html").read_text("utf-8")
+    )
     figures = [(caption, _png(draw)) for caption, draw in drawings]
-    page = template.render(title=title, finding=finding, figures=figures, command=command, version=__version__, **vars(summary))
+    page = template.render(
+        title=title, finding=finding, figures=figures, command=command, version=__version__, **vars(summary)
+    )
     with atomic_write(path) as file:
         file.write(page.encode(errors="replace"))

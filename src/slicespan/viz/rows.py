@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ..core.arrays import Array, to_host
-from ..core.folds import distinct_rows
 from ..core.chunk import Chunk
+from ..core.folds import distinct_rows
 from ..core.link import fit_spline
 from ..errors import DataError
 from .style import BLUE, COLOUR_MAP, GREY, MOST_POINTS, PALETTE, RED, bulk, cloud, frame, literal, prepared
@@ -26,15 +26,24 @@ def _is_numeric(y: Array) -> bool:
     return y.dtype.kind in "iufb"
 
 
-def index(model: Any, X: Any, y: Any, *, component: int = 0, target: str = "y", ax: Axes | None = None) -> Axes:
+def index(
+    model: Any, X: Any, y: Any, *, component: int = 0, target: str = "y", ax: Axes | None = None
+) -> Axes:
     """Plot y against one index, with the smooth link of y on that index. Labels get a row each."""
     indices, y = _indices_and_response(model, X, y)
     if not 0 <= component < indices.shape[1]:
-        raise DataError(f"component counts from 0, and the model has {indices.shape[1]}: {component} is out of range.")
+        raise DataError(
+            f"component counts from 0, and the model has {indices.shape[1]}: {component} is out of range."
+        )
     ax, z = prepared(ax, f"index {component + 1}", target), indices[:, component]
     if not _is_numeric(y):
         names, codes = np.unique(y.astype(str), return_inverse=True)
-        cloud(ax, z, codes + np.random.default_rng(0).uniform(-0.3, 0.3, len(z)), (*bulk(z), -0.5, len(names) - 0.5))
+        cloud(
+            ax,
+            z,
+            codes + np.random.default_rng(0).uniform(-0.3, 0.3, len(z)),
+            (*bulk(z), -0.5, len(names) - 0.5),
+        )
         shown = slice(None, None, -(-len(names) // 20))
         ax.set_yticks(np.arange(len(names))[shown], [literal(name) for name in names[shown]])
         return ax
@@ -44,7 +53,7 @@ def index(model: Any, X: Any, y: Any, *, component: int = 0, target: str = "y", 
     low, high = ax.get_xlim()
     grid = np.linspace(max(low, z.min()), min(high, z.max()), 200)
     ax.plot(grid, fit_spline(rows.X, rows.y, rows.w)(grid[:, None]), color=RED, linewidth=2, label="link")
-    ax.legend(frameon=False)
+    ax.legend(loc="upper left", framealpha=0.9, edgecolor="none")
     return ax
 
 
@@ -60,8 +69,18 @@ def plane(model: Any, X: Any, y: Any, *, target: str = "y", ax: Axes | None = No
         shown = (np.arange(len(y)) % -(-len(y) // MOST_POINTS)) == 0
         for k, name in enumerate(names[np.argsort(-counts, kind="stable")][:16]):
             rows = shown & (y.astype(str) == name)
-            ax.scatter(first[rows], second[rows], s=14, color=PALETTE[k % 8], marker="o^"[k // 8], linewidths=0, label=" " + literal(name))
-        ax.legend(title=literal(target), frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+            ax.scatter(
+                first[rows],
+                second[rows],
+                s=14,
+                color=PALETTE[k % 8],
+                marker="o^"[k // 8],
+                linewidths=0,
+                label=" " + literal(name),
+            )
+        ax.legend(
+            title=literal(target), frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1)
+        )
         return ax
     low, high = np.quantile(y.astype(float), [0.02, 0.98])
     colours: dict[str, Any] = {"cmap": COLOUR_MAP, "vmin": low, "vmax": high, "linewidths": 0}
@@ -69,7 +88,15 @@ def plane(model: Any, X: Any, y: Any, *, target: str = "y", ax: Axes | None = No
     if len(y) <= MOST_POINTS:
         drawn = ax.scatter(first, second, c=y, s=14, **colours)
     else:
-        drawn = ax.hexbin(first[inside], second[inside], y[inside], 40, extent=limits, reduce_C_function=np.median, **colours)  # type: ignore[arg-type]
+        drawn = ax.hexbin(
+            first[inside],
+            second[inside],
+            y[inside],
+            gridsize=40,
+            extent=limits,
+            reduce_C_function=np.median,
+            **colours,
+        )
     ax.figure.colorbar(drawn, ax=ax, label=literal(target), extend="both")
     return ax
 
@@ -77,13 +104,18 @@ def plane(model: Any, X: Any, y: Any, *, target: str = "y", ax: Axes | None = No
 def predicted(observed: Any, predictions: Any, *, target: str = "y", ax: Axes | None = None) -> Axes:
     """Plot predicted against observed values, with the line where they agree."""
     observed, predictions = (np.asarray(values, dtype=float).ravel() for values in (observed, predictions))
-    ax, limits = prepared(ax, f"observed {target}", f"predicted {target}"), bulk(np.append(observed, predictions))
-    cloud(ax, observed, predictions, limits * 2)
+    ax, limits = (
+        prepared(ax, f"observed {target}", f"predicted {target}"),
+        bulk(np.append(observed, predictions)),
+    )
+    cloud(ax, observed, predictions, (*limits, *limits))
     ax.plot(limits, limits, color=RED, linewidth=1)
     return ax
 
 
-def weights(model: Any, X: Any = None, y: Any = None, *, names: Any = None, n_named: int = 5, ax: Axes | None = None) -> Axes:
+def weights(
+    model: Any, X: Any = None, y: Any = None, *, names: Any = None, n_named: int = 5, ax: Axes | None = None
+) -> Axes:
     """Plot a `StudentSIR`'s row weights from the smallest up, and name the strongest outliers.
 
     Without X and y they are the training rows'. `names` has a label for each row; the default is its position.
@@ -92,7 +124,9 @@ def weights(model: Any, X: Any = None, y: Any = None, *, names: Any = None, n_na
     if not hasattr(student, "row_weights" if X is not None else "weights_"):
         raise DataError("This plot needs a StudentSIR, and X and y unless it has just been fitted in memory.")
     labels = None if names is None else np.asarray(names)
-    return ranked_weights(to_host(student.weights_ if X is None else student.row_weights(X, y)), labels, n_named, ax)
+    return ranked_weights(
+        to_host(student.weights_ if X is None else student.row_weights(X, y)), labels, n_named, ax
+    )
 
 
 def ranked_weights(values: Array, names: Any, n_named: int, ax: Axes | None) -> Axes:
@@ -105,5 +139,12 @@ def ranked_weights(values: Array, names: Any, n_named: int, ax: Axes | None) -> 
         name = f"row {row}" if names is None else names[row]
         ax.plot(rank + 1, values[row], "o", color=RED, markersize=5)
         line = {"arrowstyle": "-", "color": "0.75", "linewidth": 0.6, "relpos": (0, 0.5)}
-        ax.annotate(literal(name), (rank + 1, values[row]), (0.55, 0.04 + 0.07 * rank), textcoords="axes fraction", size="small", arrowprops=line)
+        ax.annotate(
+            literal(name),
+            (rank + 1, values[row]),
+            (0.66, 0.04 + 0.07 * rank),
+            textcoords="axes fraction",
+            size="small",
+            arrowprops=line,
+        )
     return ax

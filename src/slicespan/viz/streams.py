@@ -10,14 +10,21 @@ from ..core import regimes
 from .style import BLUE, COLOUR_MAP, GREEN, GREY, ORANGE, RED, prepared
 
 _MOST_BLOCKS = 600
-_MARKS = {regimes.WEAK: (GREY, "s"), regimes.ABERRANT: (RED, "X"), regimes.DRIFT: (ORANGE, "D"), regimes.RETURN: (GREEN, "^")}
+_MARKS = {
+    regimes.WEAK: (GREY, "s"),
+    regimes.ABERRANT: (RED, "X"),
+    regimes.DRIFT: (ORANGE, "D"),
+    regimes.RETURN: (GREEN, "^"),
+}
 
 
 def stream_weights(stream: Any, *, ax: Axes | None = None) -> Axes:
     """Plot the proximity of each block's directions to each other's. Of very many, evenly spaced blocks are shown."""
     n, ax = stream.n_blocks_, prepared(ax, "block", "block")
     matrix = stream.similarity(np.arange(0, n, -(-n // _MOST_BLOCKS)))
-    image = ax.imshow(matrix, cmap=COLOUR_MAP, vmin=0, vmax=1, origin="lower", extent=(0.5, n + 0.5, 0.5, n + 0.5))
+    image = ax.imshow(
+        matrix, cmap=COLOUR_MAP, vmin=0, vmax=1, origin="lower", extent=(0.5, n + 0.5, 0.5, n + 0.5)
+    )
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     ax.figure.colorbar(image, ax=ax, label="proximity")
@@ -34,8 +41,25 @@ def stream_timeline(stream: Any, *, ax: Axes | None = None) -> Axes:
         if (rows := verdicts == word).any():
             colour, marker = _MARKS.get(word, (BLUE, "o"))
             size = np.clip(3000 / rows.sum(), 2, 30)
-            ax.scatter(blocks[rows], proximity[rows], s=size, color=colour, marker=marker, linewidths=0, label=f"{word} ({rows.sum():,})")  # type: ignore[arg-type]
+            ax.scatter(
+                blocks[rows],
+                proximity[rows],
+                s=size,
+                color=colour,
+                marker=marker,
+                linewidths=0,
+                label=f"{word} ({rows.sum():,})",
+            )
     ax.set_ylim(-0.04, 1.04)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    ax.legend(frameon=False, fontsize="small", ncols=3, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0, handletextpad=0, columnspacing=0.8)
+    ax.legend(
+        frameon=False,
+        fontsize="small",
+        ncols=3,
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        borderaxespad=0,
+        handletextpad=0,
+        columnspacing=0.8,
+    )
     return ax

@@ -12,6 +12,7 @@ from ..estimators.summary import printable
 BLUE, ORANGE, GREEN, RED, SKY, PINK, YELLOW, GREY = PALETTE = (
     "#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7", "#F0E442", "#8C8C8C",
 )  # fmt: skip
+Limits = tuple[float, float, float, float]
 COLOUR_MAP = "viridis"
 #: Beyond this many rows, points give way to a density.
 MOST_POINTS = 3000
@@ -42,22 +43,40 @@ def bulk(values: Array) -> tuple[float, float]:
     return low - margin, high + margin
 
 
-def frame(ax: Axes, x: Array, y: Array, limits: tuple[float, ...] | None = None) -> tuple[Array, tuple[float, ...]]:
+def frame(ax: Axes, x: Array, y: Array, limits: Limits | None = None) -> tuple[Array, Limits]:
     """Set the view to the bulk, say how many rows fall outside it, and return those inside and the limits."""
     limits = limits or (*bulk(x), *bulk(y))
     inside = (x >= limits[0]) & (x <= limits[1]) & (y >= limits[2]) & (y <= limits[3])
     ax.set(xlim=limits[:2], ylim=limits[2:])
     if not inside.all():
         note = f"{np.sum(~inside):,} of {len(x):,} rows lie outside the view"
-        ax.annotate(note, (1, 1), xytext=(0, 2), xycoords="axes fraction", textcoords="offset points", ha="right", size="x-small", color="0.35")
+        ax.annotate(
+            note,
+            (1, 1),
+            xytext=(0, 2),
+            xycoords="axes fraction",
+            textcoords="offset points",
+            ha="right",
+            size="x-small",
+            color="0.35",
+        )
     return inside, limits
 
 
-def cloud(ax: Axes, x: Array, y: Array, limits: tuple[float, ...] | None = None) -> None:
+def cloud(ax: Axes, x: Array, y: Array, limits: Limits | None = None) -> None:
     """Draw rows as points or, where they are many, as a density."""
     inside, limits = frame(ax, x, y, limits)
     if len(x) <= MOST_POINTS:
         ax.scatter(x, y, s=np.clip(4000 / len(x), 4, 20), color=BLUE, alpha=0.6, linewidths=0)
         return
-    density = ax.hexbin(x[inside], y[inside], gridsize=60, extent=limits, bins="log", mincnt=1, cmap=COLOUR_MAP, linewidths=0.1)  # type: ignore[arg-type]
+    density = ax.hexbin(
+        x[inside],
+        y[inside],
+        gridsize=60,
+        extent=limits,
+        bins="log",
+        mincnt=1,
+        cmap=COLOUR_MAP,
+        linewidths=0.1,
+    )
     ax.figure.colorbar(density, ax=ax, label="rows")

@@ -15,12 +15,18 @@ _TEXT = (".csv", ".tsv", ".txt")
 _COMPRESSED = (".gz", ".bz2", ".xz")
 
 
-def expand(paths: "str | os.PathLike[str] | Iterable[str | os.PathLike[str]]") -> list[tuple[Path, Path | None]]:
+def expand(
+    paths: "str | os.PathLike[str] | Iterable[str | os.PathLike[str]]",
+) -> list[tuple[Path, Path | None]]:
     """Return the files that paths, globs and folders name, each with the folder that it was found under."""
     found: list[tuple[Path, Path | None]] = []
     for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
         path = Path(given).expanduser()
-        matches = [path] if path == STDIN or path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+        matches = (
+            [path]
+            if path == STDIN or path.exists()
+            else sorted(map(Path, glob.glob(str(path), recursive=True)))
+        )
         if not matches:
             raise DataError(f"{given}: no such file.")
         for match in matches:

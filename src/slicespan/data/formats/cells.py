@@ -12,7 +12,25 @@ from ...core.arrays import Array
 from ...errors import DataError
 from .table import NUMBER
 
-MISSING_WORDS = ["", "NA", "N/A", "NaN", "null", "None", "<NA>", "#N/A", "#NA", "n.a.", "missing", "-", "--", "–", "—", "?", "."]
+MISSING_WORDS = [
+    "",
+    "NA",
+    "N/A",
+    "NaN",
+    "null",
+    "None",
+    "<NA>",
+    "#N/A",
+    "#NA",
+    "n.a.",
+    "missing",
+    "-",
+    "--",
+    "–",
+    "—",
+    "?",
+    ".",
+]
 _MISSING = frozenset(word.lower() for word in MISSING_WORDS)
 _SPACES = " \t\u00a0\u202f\u2009"
 _NUMBER_LIKE = re.compile(
@@ -70,7 +88,13 @@ def kind_of_arrow(name: str, head: Any) -> str:
     if pa.types.is_floating(head.type) or pa.types.is_decimal(head.type) or pa.types.is_boolean(head.type):
         return NUMBER
     if not is_text(head):
-        return "date" if pa.types.is_temporal(head.type) else "empty" if pa.types.is_null(head.type) else "not numbers"
+        return (
+            "date"
+            if pa.types.is_temporal(head.type)
+            else "empty"
+            if pa.types.is_null(head.type)
+            else "not numbers"
+        )
     cells = head.drop_null().to_pylist()
     # Digits that were stored as text are codes. Decimals stored as text are numbers with a stray word.
     kind = kind_of_cells(name, cells)
@@ -137,12 +161,22 @@ def _parse(column: Any, decimal: str, missing: Iterable[str]) -> Any:
         except pa.ArrowInvalid:
             pass
     group, mark = (",", r"\.") if decimal == "." else (".", ",")
-    text = _rewrite(text, ("−", "-"), (rf"[{_SPACES}]?[$€£¥][{_SPACES}]?", ""), (r"^\((.*)\)$", r"-\1"), ("^(.*\\d)-$", r"-\1"))
+    text = _rewrite(
+        text,
+        ("−", "-"),
+        (rf"[{_SPACES}]?[$€£¥][{_SPACES}]?", ""),
+        (r"^\((.*)\)$", r"-\1"),
+        ("^(.*\\d)-$", r"-\1"),
+    )
     percent = pc.ends_with(text, "%")
     text = _rewrite(text, (rf"[{_SPACES}]?%$", ""), (r"(\d)d", r"\1e"), ("^true$", "1"), ("^false$", "0"))
-    grouped = pc.match_substring_regex(text, rf"^[-+]?[1-9]\d{{0,2}}([{group}'’{_SPACES}]\d{{3}})+({mark}\d*)?$")
+    grouped = pc.match_substring_regex(
+        text, rf"^[-+]?[1-9]\d{{0,2}}([{group}'’{_SPACES}]\d{{3}})+({mark}\d*)?$"
+    )
     text = pc.if_else(grouped, _rewrite(text, (f"[{group}'’{_SPACES}]", "")), text)
-    valid = pc.match_substring_regex(text, rf"^[-+]?((\d+({mark}\d*)?|{mark}\d+)(e[-+]?\d+)?|inf|infinity|nan)$")
+    valid = pc.match_substring_regex(
+        text, rf"^[-+]?((\d+({mark}\d*)?|{mark}\d+)(e[-+]?\d+)?|inf|infinity|nan)$"
+    )
     stray = pc.index(valid, False).as_py()
     if stray >= 0:
         raise StrayCell(stray, column[stray].as_py())
@@ -160,4 +194,6 @@ def to_labels(column: Any, missing: Iterable[str] = ()) -> Any:
     """Return an Arrow column as trimmed text, with nulls for missing values."""
     text = pc.utf8_trim(column.cast(pa.string()), _SPACES)
     # "None" and "-" are common classes, so only the plainest marks count as missing here.
-    return pc.if_else(pc.is_in(text, pa.array(["", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", *missing])), None, text)
+    return pc.if_else(
+        pc.is_in(text, pa.array(["", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", *missing])), None, text
+    )

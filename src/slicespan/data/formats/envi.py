@@ -42,7 +42,9 @@ class Cube(GriddedTable):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Parameters with non-lowercase names")
             self.header: dict[str, Any] = envi.read_envi_header(str(self.header_path))
-        absent = [key for key in ("lines", "samples", "bands", "data type", "interleave") if key not in self.header]
+        absent = [
+            key for key in ("lines", "samples", "bands", "data type", "interleave") if key not in self.header
+        ]
         if absent:
             raise DataError(f"{self.header_path} does not give the cube's {absent[0]!r}.")
         self.shape = tuple(int(self.header[key]) for key in ("lines", "samples", "bands"))
@@ -56,7 +58,9 @@ class Cube(GriddedTable):
         self._offset = int(self.header.get("header offset", 0))
         self.data_path = self._find_data()
         self.wavelengths = self._per_band("wavelength", None)
-        self._gains = self._per_band("data gain values", 1.0) / float(self.header.get("reflectance scale factor", 1))
+        self._gains = self._per_band("data gain values", 1.0) / float(
+            self.header.get("reflectance scale factor", 1)
+        )
         self._offsets = self._per_band("data offset values", 0.0)
         self._bands = {name: band for band, name in enumerate(self._band_names())}
         good = self._per_band("bbl", 1.0)
@@ -66,13 +70,19 @@ class Cube(GriddedTable):
     def _find_data(self) -> Path:
         stem = self.header_path.with_suffix("")
         endings = [*_DATA_SUFFIXES, *map(str.upper, _DATA_SUFFIXES)]
-        candidates = [stem.with_name(stem.name + end) for end in endings] if self.path == self.header_path else [self.path]
+        candidates = (
+            [stem.with_name(stem.name + end) for end in endings]
+            if self.path == self.header_path
+            else [self.path]
+        )
         data = next((candidate for candidate in candidates if candidate.is_file()), None)
         if data is None:
             raise DataError(f"{self.header_path} has no data file beside it, such as {stem.name}.img.")
         needed = self._offset + self.n_rows * self.shape[2] * self._dtype.itemsize
         if data.stat().st_size < needed:
-            raise DataError(f"{data} is truncated: it has {data.stat().st_size:,} bytes, and its header implies {needed:,}.")
+            raise DataError(
+                f"{data} is truncated: it has {data.stat().st_size:,} bytes, and its header implies {needed:,}."
+            )
         return data
 
     def _per_band(self, key: str, default: float | None) -> Any:
@@ -80,7 +90,9 @@ class Cube(GriddedTable):
             return None if default is None else np.full(self.shape[2], default)
         values = np.array([float(value) for value in self.header[key] if value])
         if len(values) != self.shape[2]:
-            raise DataError(f"{self.header_path}: {key!r} has {len(values)} entries for {self.shape[2]} bands.")
+            raise DataError(
+                f"{self.header_path}: {key!r} has {len(values)} entries for {self.shape[2]} bands."
+            )
         return values
 
     def _band_names(self) -> list[str]:
@@ -92,7 +104,9 @@ class Cube(GriddedTable):
 
     def find(self, name: str) -> str | None:
         titles = self.header.get("band names", [])
-        return super().find(name) or (list(self._bands)[titles.index(name)] if name in titles[: self.shape[2]] else None)
+        return super().find(name) or (
+            list(self._bands)[titles.index(name)] if name in titles[: self.shape[2]] else None
+        )
 
     def files(self) -> list[Path]:
         return [self.header_path, self.data_path, *(self._beside.files() if self._beside else [])]
@@ -100,9 +114,13 @@ class Cube(GriddedTable):
     def join(self, other: "Cube", names: Sequence[str]) -> None:
         """Add bands of another cube of the same scene as further columns."""
         if other.shape[:2] != self.shape[:2]:
-            raise DataError(f"{other.path} has {other.shape[:2]} lines and samples, but {self.path} has {self.shape[:2]}.")
+            raise DataError(
+                f"{other.path} has {other.shape[:2]} lines and samples, but {self.path} has {self.shape[:2]}."
+            )
         if clash := set(other.resolve(names)) & set(self.kinds):
-            raise DataError(f"Both cubes have a band named {clash.pop()!r}. Give the response a 'band names' entry.")
+            raise DataError(
+                f"Both cubes have a band named {clash.pop()!r}. Give the response a 'band names' entry."
+            )
         self._beside = other
         self.kinds |= dict.fromkeys(other.resolve(names), NUMBER)
 
@@ -111,7 +129,9 @@ class Cube(GriddedTable):
         by_name = axis is None or self.wavelengths is None or all(name in self.kinds for name in names)
         resolved = super().resolve(names) if by_name else self._by_wavelength(axis)
         if bad := [name for name in resolved if self.kinds[name] == "bad band"]:
-            raise DataError(f"{self.path} marks band {bad[0]} as bad, but it is needed. Fit a model without it.")
+            raise DataError(
+                f"{self.path} marks band {bad[0]} as bad, but it is needed. Fit a model without it."
+            )
         return resolved
 
     def _by_wavelength(self, wanted: Any) -> list[str]:
@@ -135,7 +155,9 @@ class Cube(GriddedTable):
     def read(self, names: Sequence[str], first: int, last: int) -> list[Array]:
         own = [name for name in names if name in self._bands]
         bands = [self._bands[name] for name in own]
-        stored = np.memmap(self.data_path, self._dtype, "r", self._offset, tuple(self.shape[axis] for axis in self._axes))
+        stored = np.memmap(
+            self.data_path, self._dtype, "r", self._offset, tuple(self.shape[axis] for axis in self._axes)
+        )
         by_band = np.asarray(stored).transpose([self._axes.index(axis) for axis in (2, 0, 1)])
         raw = by_band[bands, first // self.shape[1] : last // self.shape[1]].reshape(len(bands), last - first)
         values = raw * self._gains[bands, None] + self._offsets[bands, None]

@@ -26,7 +26,9 @@ def open_sheet(path: Path, wanted: Sequence[str], decimal: str | None) -> TextTa
         except DataError as error:
             errors.append(error)
     if len(tables) > 1:
-        raise DataError(f"{path}: the sheets {' and '.join(map(repr, tables))} all have these columns. Keep one.")
+        raise DataError(
+            f"{path}: the sheets {' and '.join(map(repr, tables))} all have these columns. Keep one."
+        )
     if not tables:
         raise errors[0]
     return next(iter(tables.values()))

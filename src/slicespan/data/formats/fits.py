@@ -36,13 +36,15 @@ class FitsTable(GriddedTable):
         with warnings.catch_warnings():
             warnings.filterwarnings("error", "File may have been truncated")
             with fits.open(self.path) as units:
-                table = next((unit for unit in units if isinstance(unit, fits.BinTableHDU | fits.TableHDU)), None)
+                table = next(
+                    (unit for unit in units if isinstance(unit, fits.BinTableHDU | fits.TableHDU)), None
+                )
                 if table is None:
                     raise DataError(f"{self.path} holds no table, only images.")
                 yield table
 
     def read(self, names: Sequence[str], first: int, last: int) -> list[Array]:
-        columns = []
+        columns: list[Array] = []
         with self._table() as hdu:
             rows = hdu.data[first:last]
             stored = rows.view(np.ndarray)
@@ -50,7 +52,9 @@ class FitsTable(GriddedTable):
                 values, raw = (np.asarray(whole[field]) for whole in (rows, stored))
                 if values.ndim > 1:
                     values = values.reshape(len(values), -1)[:, element]
-                    raw = raw.reshape(len(raw), -1)[:, element] if raw.size == np.size(rows[field]) else values
+                    raw = (
+                        raw.reshape(len(raw), -1)[:, element] if raw.size == np.size(rows[field]) else values
+                    )
                 values = np.char.rstrip(values) if values.dtype.kind in "SU" else values.copy()
                 columns.append(np.ma.masked_array(values, _is_null(raw, values, hdu.columns[field].null)))
         return columns

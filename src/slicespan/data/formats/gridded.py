@@ -48,12 +48,16 @@ class GriddedTable(Table):
         end = self.first_row + self.n_rows
         for first in range(self.first_row, end, self._step()):
             columns = self.read([*numeric, *carried], first, min(first + self._step(), end))
-            numbers = [np.ma.filled(column.astype(float, copy=False), np.nan) for column in columns[: len(numeric)]]
+            numbers = [
+                np.ma.filled(column.astype(float, copy=False), np.nan) for column in columns[: len(numeric)]
+            ]
             yield Batch(numbers, [_arrow(column) for column in columns[len(numeric) :]])
 
 
 def _arrow(column: Array) -> pa.Array:
     values = np.ma.getdata(column)
     if values.dtype.kind in "SOcV":
-        values = np.array([cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell) for cell in values])
+        values = np.array(
+            [cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell) for cell in values]
+        )
     return pa.array(values.astype(values.dtype.newbyteorder("=")), mask=np.ma.getmaskarray(column))

@@ -34,7 +34,9 @@ def squeezed(text: str) -> str:
 
 def is_ignorable(line: str, separator: str) -> bool:
     """Say whether a line is blank, a comment or a rule."""
-    return not line.strip(f" \t\r\n-=+{separator}") or (line.lstrip().startswith("#") and not line.startswith("#N/A"))
+    return not line.strip(f" \t\r\n-=+{separator}") or (
+        line.lstrip().startswith("#") and not line.startswith("#N/A")
+    )
 
 
 def find_layout(lines: list[str], wanted: Sequence[str], decimal: str | None, label: str) -> Layout:
@@ -56,8 +58,12 @@ def find_layout(lines: list[str], wanted: Sequence[str], decimal: str | None, la
     kinds = {name: kind_of_cells(name, cells) for name, cells in zip(distinct_names(titles, label), columns)}
     numeric = [cells for cells, kind in zip(columns, kinds.values()) if kind == NUMBER]
     if decimal is None:
-        decimal = decimal_mark((cell.strip() for cells in numeric for cell in cells if is_number(cell)), label)
-    words = {plain(cell) for cells, kind in zip(columns, kinds.values()) if kind != NUMBER for cell in cells[:-3]}
+        decimal = decimal_mark(
+            (cell.strip() for cells in numeric for cell in cells if is_number(cell)), label
+        )
+    words = {
+        plain(cell) for cells, kind in zip(columns, kinds.values()) if kind != NUMBER for cell in cells[:-3]
+    }
     return Layout(separator, decimal, kinds, start, words)
 
 
@@ -65,8 +71,12 @@ def find_layout(lines: list[str], wanted: Sequence[str], decimal: str | None, la
 _Row = tuple[int, list[str]]
 
 
-def _candidate(lines: list[str], separator: str, names: set[str]) -> tuple[tuple[float, ...], str, _Row, list[_Row]]:
-    reader = csv.reader(map(squeezed, lines) if separator == " " else lines, delimiter=separator, skipinitialspace=True)
+def _candidate(
+    lines: list[str], separator: str, names: set[str]
+) -> tuple[tuple[float, ...], str, _Row, list[_Row]]:
+    reader = csv.reader(
+        map(squeezed, lines) if separator == " " else lines, delimiter=separator, skipinitialspace=True
+    )
     rows: list[_Row] = []
     cells_read = 0
     try:
@@ -109,15 +119,21 @@ def _padded(header: list[str], width: int, rows: list[_Row], label: str) -> list
             return [*titles, ""]
         # R writes no name above its row names, which never repeat and have no decimals.
         first = [cells[0] for _, cells in rows]
-        if first[:3] == ["1", "2", "3"] or kind_of_cells("", first) == "text" and len(set(first)) == len(first):
+        if first[:3] == ["1", "2", "3"] or (
+            kind_of_cells("", first) == "text" and len(set(first)) == len(first)
+        ):
             return ["", *titles]
     if len(titles) != width:
         cause = " If commas mark decimals, save it with semicolons." if width > len(titles) else ""
-        raise DataError(f"{label}: the header has {len(titles)} columns, but line {rows[0][0]} has {width}.{cause}")
+        raise DataError(
+            f"{label}: the header has {len(titles)} columns, but line {rows[0][0]} has {width}.{cause}"
+        )
     return titles
 
 
 def _holds_units(cells: list[str], below: list[_Row]) -> bool:
     """Say whether a row has words, and no number, above the columns that hold numbers."""
-    above_numbers = [cell for cell, *rest in zip(cells, *(row[1] for row in below[:5])) if any(map(is_number, rest))]
+    above_numbers = [
+        cell for cell, *rest in zip(cells, *(row[1] for row in below[:5])) if any(map(is_number, rest))
+    ]
     return not any(map(is_number, above_numbers)) and not all(map(is_missing, above_numbers))

@@ -27,7 +27,9 @@ class ParquetTable(Table):
             stored = [self._stored[name] for name in unsure]
             head = next(file.iter_batches(_HEAD_ROWS, columns=stored), None) if unsure else None
         for name, own in zip(unsure, stored):
-            self.kinds[name] = kind_of_arrow(name, head[own] if head else pa.array([], schema.field(own).type))
+            self.kinds[name] = kind_of_arrow(
+                name, head[own] if head else pa.array([], schema.field(own).type)
+            )
         self._groups = list(range(len(self._group_rows)))
         self.n_rows = sum(self._group_rows)
         folders = path.relative_to(root).parts[:-1] if root else ()
@@ -59,7 +61,9 @@ class ParquetTable(Table):
                     if name in self._stored:
                         return columns[self._stored[name]]
                     value = self._partition[name]
-                    return pa.repeat(pa.scalar(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pa.string()), size)
+                    return pa.repeat(
+                        pa.scalar(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pa.string()), size
+                    )
 
                 numbers = []
                 for name in numeric:

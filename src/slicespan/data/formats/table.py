@@ -69,7 +69,11 @@ class Table(ABC):
             own = self.find(name)
             if own is None:
                 close = difflib.get_close_matches(name, list(self.kinds)[:5000], n=3)
-                hint = f"Did you mean {' or '.join(map(repr, close))}?" if close else f"It has {listing(self.kinds)}."
+                hint = (
+                    f"Did you mean {' or '.join(map(repr, close))}?"
+                    if close
+                    else f"It has {listing(self.kinds)}."
+                )
                 raise DataError(f"{self.label} has no column {name!r}. {hint}")
             resolved.append(own)
         return resolved

@@ -31,7 +31,9 @@ _TOTALS = re.compile(r"(grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal|mea
 
 
 class TextTable(Table):
-    def __init__(self, path: Path, wanted: Sequence[str], decimal: str | None, content: bytes | None = None) -> None:
+    def __init__(
+        self, path: Path, wanted: Sequence[str], decimal: str | None, content: bytes | None = None
+    ) -> None:
         self.path, self._content = path, content
         texts, head = self._texts(), ""
         for text in texts:
@@ -41,11 +43,17 @@ class TextTable(Table):
         else:
             head += "\n"
         lines = io.StringIO(head, newline="").readlines()
-        self._layout = find_layout(lines[:-1] if lines[-1].strip() == lines[-1] else lines, wanted, decimal, self.label)
+        self._layout = find_layout(
+            lines[:-1] if lines[-1].strip() == lines[-1] else lines, wanted, decimal, self.label
+        )
         self.kinds = self._layout.kinds
         if len(head) >= _HEAD_BYTES // 4 or len(lines) > 1000:
             # A named column that starts empty may have values further down.
-            self.kinds |= {name: NUMBER for name, kind in self.kinds.items() if kind == "empty" and "unnamed_" not in name}
+            self.kinds |= {
+                name: NUMBER
+                for name, kind in self.kinds.items()
+                if kind == "empty" and "unnamed_" not in name
+            }
         # A pipe cannot be opened again, so it goes on from where the head ended.
         self._unread: Iterator[str] | None = None if self.can_reopen else chain([head], texts)
 
@@ -64,15 +72,25 @@ class TextTable(Table):
         with self._open() as stream:
             first = stream.read(_HEAD_BYTES)
             # Whole lines, so that the sample does not end inside a character.
-            sample = first if len(first) < _HEAD_BYTES else first[: first.rfind(b"\n") // 4 * 4 or None].rstrip(bytes(range(128, 256)))
+            sample = (
+                first
+                if len(first) < _HEAD_BYTES
+                else first[: first.rfind(b"\n") // 4 * 4 or None].rstrip(bytes(range(128, 256)))
+            )
             match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
             if match is None or "\0" in str(match):
-                raise DataError(f"{self.label} is not text in UTF-8, UTF-16 or Windows-1252, nor a format that its name gives.")
+                raise DataError(
+                    f"{self.label} is not text in UTF-8, UTF-16 or Windows-1252, nor a format that its name gives."
+                )
             encoding = "utf_8_sig" if match.encoding in ("ascii", "utf_8") else match.encoding
             try:
-                yield from codecs.iterdecode(chain([first], iter(lambda: stream.read(_BLOCK_BYTES), b"")), encoding)
+                yield from codecs.iterdecode(
+                    chain([first], iter(lambda: stream.read(_BLOCK_BYTES), b"")), encoding
+                )
             except UnicodeDecodeError:
-                raise DataError(f"{self.label} changes its text encoding part way. Save it again as UTF-8.") from None
+                raise DataError(
+                    f"{self.label} changes its text encoding part way. Save it again as UTF-8."
+                ) from None
 
     def _blocks(self) -> Iterator[str]:
         """Yield the text below the header in whole rows, without a footer."""
@@ -92,7 +110,9 @@ class TextTable(Table):
                 yield rest[:cut]
                 rest = rest[cut:]
             elif len(rest) > (_FOOTER_LINES + 2) * MAX_LINE_BYTES:
-                raise DataError(f"{self.label} has a line of over {MAX_LINE_BYTES >> 20} MB, or a quote that never closes.")
+                raise DataError(
+                    f"{self.label} has a line of over {MAX_LINE_BYTES >> 20} MB, or a quote that never closes."
+                )
         if not to_skip and (last := self._without_footer(rest)).strip():
             yield last
 
@@ -107,7 +127,9 @@ class TextTable(Table):
             labels = {plain(cell).rstrip(":") for cell in cells} - self._layout.words
             if any(map(_TOTALS.fullmatch, labels)):
                 end, self.totals_rows = position, self.totals_rows + 1
-            elif len(cells) == 1 and " " in cells[0] and not is_number(cells[0]) and any(after_gap[:position]):
+            elif (
+                len(cells) == 1 and " " in cells[0] and not is_number(cells[0]) and any(after_gap[:position])
+            ):
                 end = position
             elif cells:
                 break
@@ -122,14 +144,18 @@ class TextTable(Table):
         for block in self._blocks():
             block = squeezed(block) if self._layout.separator == " " else block
             table = self._parse(block, numeric, carried, lines)
-            columns = {name: column.combine_chunks() for name, column in zip(table.column_names, table.columns)}
+            columns = {
+                name: column.combine_chunks() for name, column in zip(table.column_names, table.columns)
+            }
             numbers = []
             for name in numeric:
                 try:
                     numbers.append(to_numbers(columns[name], self._layout.decimal, self.missing_words))
                 except StrayCell as stray:
                     position = list(self.kinds).index(name)
-                    line, _ = self._first_line(block, lambda cells, at=position, value=stray.value: cells[at : at + 1] == [value])
+                    line, _ = self._first_line(
+                        block, lambda cells, at=position, value=stray.value: cells[at : at + 1] == [value]
+                    )
                     raise stray.explain(self.label, name, rows, line and lines + line) from None
             yield Batch(numbers, [columns[name] for name in carried])
             rows, lines = rows + table.num_rows, lines + (block.count("\n") or block.count("\r"))
@@ -143,7 +169,9 @@ class TextTable(Table):
         def read(types: dict[str, Any]) -> Any:
             return arrow_csv.read_csv(
                 pa.BufferReader(data),
-                arrow_csv.ReadOptions(column_names=list(self.kinds), block_size=max(2**20, 4096 * len(self.kinds))),
+                arrow_csv.ReadOptions(
+                    column_names=list(self.kinds), block_size=max(2**20, 4096 * len(self.kinds))
+                ),
                 arrow_csv.ParseOptions(
                     delimiter=separator,
                     newlines_in_values=quoted,
@@ -165,7 +193,9 @@ class TextTable(Table):
             return read({})
         except pa.ArrowInvalid:
             width = len(self.kinds)
-            line, cells = self._first_line(block, lambda cells: len(cells) != width and not is_ignorable("".join(cells), ""))
+            line, cells = self._first_line(
+                block, lambda cells: len(cells) != width and not is_ignorable("".join(cells), "")
+            )
             if not line:
                 raise
             raise DataError(
