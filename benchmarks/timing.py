@@ -1,8 +1,12 @@
 """What the benchmarks share: timing side by side, the peers, and a printed table."""
 
+import os
+import subprocess
+import sys
 import time
 import tracemalloc
 import warnings
+from pathlib import Path
 
 import numpy as np
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -33,6 +37,27 @@ def peak_bytes(function):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak
+
+
+# A child inherits its parent's peak memory, so commands are started and measured by a small process.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def command(*arguments):
+    """Run the command line, and return its seconds and its peak memory in bytes."""
+    call = [sys.executable, "-c", _LAUNCHER, sys.executable, "-m", "slicespan", *map(str, arguments)]
+    elapsed, peak = map(float, subprocess.run(call, check=True, stdout=subprocess.PIPE).stdout.split())
+    return elapsed, peak * (1 if sys.platform == "darwin" else 1024)
+
+
+def real_data(name):
+    path = Path(os.environ.get("SLICESPAN_DATA", Path(__file__).parents[2] / "shared")) / "data" / name
+    return path if path.exists() else None
 
 
 def catalogue(n, p, law="normal", seed=0):

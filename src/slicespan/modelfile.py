@@ -37,6 +37,8 @@ _CLASSES = {
     "core.tuning": ["Validation"],
     "core.whitening": ["Prior"],
     "data.source": ["Schema"],
+    "estimators.combiners": ["ByBases", "ByRegimes"],
+    "estimators.history": ["History"],
     "estimators.family": ["DirectionalRegression", "PHD", "SAVE", "SIRAlpha"],
     "estimators.mixture": ["MSIR"],
     "estimators.preprocessing": ["Preprocess"],

@@ -104,7 +104,10 @@ def _choose(sir: SIR, source: Source, options: dict[str, Any]) -> MethodChoice:
         loss, best = min(found, key=lambda entry: weights @ entry[0], default=(baseline, first))
         ratio = (weights @ loss) / max(weights @ baseline, 1e-300)
         if ratio < _NEEDED and clearly_lower(loss, baseline, weights, _MARGIN):
-            reason = f"y changes with the spread of X in a way that SIR misses ({ratio:.2f} times its held-out squared error)"
+            reason = (
+                "y changes with the spread of X in a way that SIR misses "
+                f"({ratio:.2f} times its held-out squared error)"
+            )
             return MethodChoice(clone(best), reason)
     return MethodChoice(type(first)(**options), reason)
 

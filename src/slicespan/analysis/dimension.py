@@ -18,6 +18,7 @@ from ..core.likelihood import (
     li_tests,
     likelihood_ratio_tests,
 )
+from ..core.permutation import shuffler
 from ..data.source import MemorySource, Source
 from ..errors import DataError, OptionError
 from ..estimators import options
@@ -170,18 +171,17 @@ def _permutation(fitted: Any, source: Source, most: int, count: int, random_stat
         rows = rows.take(np.repeat(np.arange(rows.n_rows), rows.w.astype(int)))._replace(w=None)
     z = rows.X - fitted.mean_
     full = fitted._frozen().set_params(n_components=most)._fit_source(source)
-    root = np.sqrt(full._as_weighted(rows).weights)[:, None]
+    weights = full._as_weighted(rows).weights
 
     def test(k: int) -> tuple[float, float]:
-        indices = z @ full.components_[:k].T
-        kept = indices @ np.linalg.lstsq(indices * root, z * root)[0]
-        rest, null = z - kept, fitted._frozen().set_params(n_components=max(k, 1))
+        shuffled = shuffler(z, full.components_[:k], weights)
+        null = fitted._frozen().set_params(n_components=max(k, 1))
 
         def statistic(X: Array) -> float:
             refit = clone(null)._fit_source(MemorySource([rows._replace(X=X)], source.schema))
             return rows.n_rows * np.abs(refit.eigenvalues_[k:]).sum()
 
-        draws = resample(lambda random: statistic(kept + random.permutation(rest)), count, random_state)
+        draws = resample(lambda random: statistic(shuffled(random)), count, random_state)
         observed = statistic(z)
         return observed, (1 + np.sum(np.array(draws) >= observed)) / (count + 1)
 

@@ -112,6 +112,6 @@ def _apply(
     if (audit := source.running_audit) and audit.rows_left_out:
         worst = ", ".join(f"{name!r} in {count:,}" for name, count in audit.missing.most_common(5))
         click.echo(
-            f"Note: {audit.rows_left_out:,} of {audit.rows_read:,} rows have empty results, for missing values ({worst}).",
+            f"Note: {audit.rows_left_out:,} of {audit.rows_read:,} rows have no result: missing {worst}.",
             err=True,
         )

@@ -119,7 +119,7 @@ class _Run:
             asked = building.open_files([str(path)], options, progress).selection
             if dropped := set(source.selection.predictors) - {*asked.predictors, *asked.unused}:
                 raise OptionError(
-                    f"{self.state} began with the column {dropped.pop()!r}, which is now left out. Use a new state for that."
+                    f"{self.state} began with the column {dropped.pop()!r}, now left out. Use a new state for that."
                 )
         return source
 

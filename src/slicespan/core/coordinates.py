@@ -3,9 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import null_space
 from scipy.special import chdtrc
 
-from .arrays import Array
+from .arrays import Array, or_one
+from .subspaces import orthonormal
 from .whitening import whiten
 
 
@@ -48,11 +50,7 @@ def coordinate_tests(
         residuals[:, :fitted] /= efficiency
     statistics, p_values = np.zeros(len(sets)), np.ones(len(sets))
     for k, columns in enumerate(sets):
-        # These axes span what the columns hold beyond the other columns.
-        _, singular, axes = np.linalg.svd(
-            factor[columns] * np.sqrt(covariance.diagonal()[columns])[:, None], full_matrices=False
-        )
-        axes = axes[singular > 1e-9]
+        axes = _beyond_the_others(factor, covariance, columns)
         if not len(axes):
             continue
         statistics[k] = n * np.sum((whitened @ axes.T) ** 2)
@@ -66,3 +64,11 @@ def coordinate_tests(
         df = max(total**2 / max(squares, 1e-300), 1e-9)
         p_values[k] = chdtrc(df, statistics[k] * df / max(total, 1e-300))
     return statistics, p_values
+
+
+def _beyond_the_others(factor: Array, covariance: Array, columns: list[int]) -> Array:
+    """Return whitened axes, as rows, that span what some columns hold and the other columns do not."""
+    spread = np.sqrt(covariance.diagonal())[:, None]
+    if factor.shape[0] == factor.shape[1]:
+        return orthonormal(factor[columns])
+    return null_space(np.delete(covariance @ factor / or_one(spread), columns, axis=0), rcond=1e-7).T

@@ -12,7 +12,7 @@ from .likelihood import bartlett, likelihood_ratio_tests, log_unexplained
 from .prototypes import Prototypes
 from .solver import Pencil, Solution, oriented, solve
 from .subspaces import closeness
-from .uncertainty import sandwich_dof
+from .uncertainty import sandwich_dof, without_chance
 from .whitening import Prior, whiten
 
 
@@ -54,7 +54,7 @@ class Pool:
         return replace(newer, **totals, **means, inflation=inflation, prototypes=prototypes)
 
     def faded(self, factor: float) -> "Pool":
-        prototypes = self.prototypes and replace(self.prototypes, weights=self.prototypes.weights * factor)
+        prototypes = self.prototypes and self.prototypes.faded(factor)
         return replace(
             self, mass=self.mass * factor, variance_mass=self.variance_mass * factor**2, prototypes=prototypes
         )
@@ -65,6 +65,16 @@ class Pool:
         )
         eigenvalues, directions = solve(pencil, whiten(self.covariance, prior))
         return Solution(eigenvalues[: max(self.h, d)], oriented(directions[:d], pencil))
+
+    def directions_beside(self, block: "Pool", d: int) -> Array:
+        """Return the directions to compare a block's with: shrunk as much as those, but on this pool's own columns."""
+        selects_columns = block.prior is not None and not block.prior.penalty and block.prior.rank is None
+        return self.solved(d, self.prior if selects_columns else block.prior).directions
+
+    def expected_signal(self, n: float) -> float:
+        """Return the likelihood ratio that a block of n rows like this pool's should show beyond chance."""
+        eigenvalues = without_chance(self.solved(1, None).eigenvalues, self.n, len(self.mean), self.h)
+        return -n * float(log_unexplained(eigenvalues)[0])
 
     def misfit(self, directions: Array) -> float:
         """Return Σ log(1 − λ) for the eigenvalues restricted to `directions`."""

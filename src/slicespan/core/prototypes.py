@@ -37,6 +37,10 @@ class Prototypes:
     def __add__(self, other: "Prototypes") -> "Prototypes":
         return Prototypes(*(np.concatenate([own, getattr(other, name)]) for name, own in vars(self).items()))
 
+    def faded(self, factor: float) -> "Prototypes":
+        # The floor keeps a cell's mean defined after thousands of blocks.
+        return Prototypes(self.X, self.y, np.maximum(self.weights * factor, 1e-12 * self.weights.max()))
+
     def condensed(self, directions: Array, n_halvings: int) -> "Prototypes":
         cells = equal_cells(self.X @ directions.T, self.weights, n_halvings)
         size = int(cells.max()) + 1

@@ -11,6 +11,8 @@ from .pool import Comparison, Pool, compare
 CONSISTENT, ABERRANT, DRIFT, RETURN, WEAK = "consistent", "aberrant", "drift", "return", "too little signal"
 SET_ASIDE = -1
 SIGNAL_LEVEL = 1e-3
+# A regime whose blocks should show a smaller likelihood ratio than this cannot expect each to pass that test.
+_WEAK_SIGNAL = 60
 # A block without a likelihood has signal if resampling keeps this much of its proximity.
 _STABLE = 0.6
 # Where most blocks differ from the one before, a change must be this many times the usual step.
@@ -25,6 +27,10 @@ class Rules(NamedTuple):
     max_regimes: int
     #: What the weight of earlier blocks is multiplied by at each new one.
     fading: float
+
+    def agrees(self, comparison: Comparison) -> bool:
+        # With large blocks any trifle is significant, so a change must have a size too.
+        return comparison.p_value >= self.level or comparison.proximity >= self.min_proximity
 
 
 class Verdict(NamedTuple):
@@ -54,49 +60,44 @@ class Regimes:
 
     def judge(self, number: int, block: Pool, own: Array, rules: Rules) -> Verdict:
         """Take in block `number`, whose own directions are `own`."""
-        d, least = len(own), rules.min_proximity
-
-        def against(pool: Pool) -> Comparison:
-            return compare(block, own, pool, pool.solved(d, block.prior).directions)
-
-        def agrees(comparison: Comparison) -> bool:
-            # With large blocks any trifle is significant, so a change must have a size too.
-            return comparison.p_value >= rules.level or comparison.proximity >= least
-
         if not self.pools:
             return self._start(number, block, own)
-        current = self.pools[-1].solved(d, block.prior).directions
-        evidence = compare(block, own, self.pools[-1], current)
+
+        def against(pool: Pool) -> Comparison:
+            return compare(block, own, pool, pool.directions_beside(block, len(own)))
+
+        last, regime = len(self.pools) - 1, self.pools[-1]
+        current = regime.directions_beside(block, len(own))
+        evidence = compare(block, own, regime, current)
         if not has_signal(block, current) and not has_signal(block):
-            return Verdict(WEAK, SET_ASIDE, evidence)
-        step = (
-            None
-            if not self.odd and agrees(evidence)
-            else against(self.odd[-1] if self.odd else self.previous or self.pools[-1])
-        )
-        self.steps = [*self.steps[-_STEPS_KEPT:], 0.0 if step is None or agrees(step) else 1 - step.proximity]
-        self.previous = replace(block, prototypes=None)
-        if len(self.steps) > 1:
-            least = min(
-                least,
-                max(1 - _USUAL_STEPS * float(np.quantile(self.steps, 0.4, method="lower")), _LEAST_PROXIMITY),
-            )
-        if agrees(evidence):
-            return Verdict(CONSISTENT, self._join(len(self.pools) - 1, block, own, rules), evidence)
+            # Where every block is weak, leaving out the weakest would leave out most of the data.
+            usual = regime.resampled_dof is None and regime.expected_signal(block.n) < _WEAK_SIGNAL
+            return Verdict(WEAK, self._join(last, block, own, rules) if usual else SET_ASIDE, evidence)
+        step = against(self.previous or regime) if self.odd or not rules.agrees(evidence) else evidence
+        rules = self._allowing_for_steps(block, step, rules)
+        if rules.agrees(evidence):
+            return Verdict(CONSISTENT, self._join(last, block, own, rules), evidence)
         earlier = {position: against(pool) for position, pool in enumerate(self.pools[:-1])}
-        if matches := [position for position, comparison in earlier.items() if agrees(comparison)]:
+        if matches := [position for position, comparison in earlier.items() if rules.agrees(comparison)]:
             nearest = max(matches, key=lambda position: earlier[position].proximity)
             return Verdict(RETURN, self._join(nearest, block, own, rules), evidence)
-        related = self.odd and step and (agrees(step) or step.proximity > _LEAST_PROXIMITY)
-        # Where no two blocks are alike, the estimate must still move: the third odd block opens a regime.
-        if related or len(self.odd) > 1:
-            adopted = tuple(self.odd_blocks[-1:]) if related else ()
-            label = self._open(
-                self.odd[-1].faded(rules.fading) + block if related else block, rules.max_regimes
-            )
-            return Verdict(DRIFT, label, evidence, adopted)
+        if self.odd and (rules.agrees(step) or step.proximity > _LEAST_PROXIMITY):
+            adopted, together = (self.odd_blocks[-1],), self.odd[-1].faded(rules.fading) + block
+            return Verdict(DRIFT, self._open(together, rules.max_regimes), evidence, adopted)
+        if len(self.odd) > 1:
+            # Where no two blocks are alike, the estimate must still move.
+            return Verdict(DRIFT, self._open(block, rules.max_regimes), evidence)
         self.odd, self.odd_blocks = [*self.odd, block], [*self.odd_blocks, number]
         return Verdict(ABERRANT, SET_ASIDE, evidence)
+
+    def _allowing_for_steps(self, block: Pool, step: Comparison, rules: Rules) -> Rules:
+        """Note how far this block lies from the one before. In a restless stream, widen what counts as agreeing."""
+        self.steps = [*self.steps[-_STEPS_KEPT:], 0.0 if rules.agrees(step) else 1 - step.proximity]
+        self.previous = replace(block, prototypes=None)
+        usual = sorted(self.steps)[int(0.4 * (len(self.steps) - 1))] if len(self.steps) > 1 else 0
+        return rules._replace(
+            min_proximity=min(rules.min_proximity, max(1 - _USUAL_STEPS * usual, _LEAST_PROXIMITY))
+        )
 
     def _start(self, number: int, block: Pool, own: Array) -> Verdict:
         if has_signal(block):

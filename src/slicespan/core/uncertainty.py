@@ -25,6 +25,11 @@ def loading_errors(
     return np.sqrt((inflation * (1 - own) / own * outside + within @ squares) / n)
 
 
+def without_chance(eigenvalues: Array, n: float, p: int, h: int) -> Array:
+    """Return eigenvalues less the part that fitting p loadings and h slice means adds by chance."""
+    return np.maximum(1 - (1 - eigenvalues) / max(1 - (p + h) / n, 0.5), 1e-4)
+
+
 def sandwich_factor(z: Array, fitted: Array, weights: Array, directions: Array, covariance: Array) -> float:
     """Return the observed variance of the score for the directions, over the variance that the model implies.
 

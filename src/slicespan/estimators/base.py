@@ -16,6 +16,7 @@ from ..core.kernels import Kernel, KernelFunction
 from ..core.likelihood import choose_dimension
 from ..core.linearity import Linearity, check_linearity
 from ..core.moments import Moments, choose_origin
+from ..core.permutation import count_above_noise
 from ..core.quantiles import Distribution
 from ..core.slicing import MAX_SLICES, default_slice_count
 from ..core.solver import Pencil, Solution, oriented, signs, solve
@@ -63,6 +64,8 @@ class InverseRegression(Projection):
     _also_held: ClassVar[tuple[str, ...]] = ()
     #: The share of the weighted moments' information that is real: below one for Student weights.
     _efficiency = 1.0
+    #: Whether an automatic prior only makes up for few rows, so that a stream's large pool can drop it.
+    _pools_without_prior: ClassVar[bool] = True
     _most_validated = MOST_VALIDATED
     _pencil: Any
     linearity_: Linearity | None
@@ -111,10 +114,7 @@ class InverseRegression(Projection):
         return self
 
     def notes(self) -> list[str]:
-        """Return what a user should know of this fit. `fit` also gives each as a warning."""
-        notes = []
-        if self.constant_columns_:
-            notes.append(f"Constant, and so given loading 0: {', '.join(self.constant_columns_)}.")
+        notes = super().notes()
         if not self.dimension_:
             notes.append(f"{type(self).__name__} sees no direction that carries y.{self._blind_spot}")
         return notes
@@ -144,11 +144,11 @@ class InverseRegression(Projection):
         problem = self._prepare(self._pose(source))
         self._store(self._solve(problem), problem.basis, source.schema, problem.space)
 
-    def _default_slice_count(self, response: Distribution, n_features: int, exact: bool = True) -> int:
+    def _default_slice_count(self, response: Distribution, exact: bool = True) -> int:
         n = response.total
         if self._second_order:
             # Each slice must estimate a covariance.
-            usual = min(max(n / (10 * n_features), 4), n ** (1 / 3), 10)
+            usual = min(max(n / 100, 4), n ** (1 / 3), 10)
         else:
             usual = min(max(n ** (1 / 3), min(self._fewest_slices, n / 10)), 20)
         return default_slice_count(response, usual, exact)
@@ -160,8 +160,7 @@ class InverseRegression(Projection):
         return options.count("n_components", self.n_components, 1)
 
     def _lay_out(self, source: Source, kind: Any = "slices", degree: int = 3) -> Layout:
-        p = source.schema.n_features
-        return lay_out(source, kind, self._n_slices(), degree, lambda y: self._default_slice_count(y, p))
+        return lay_out(source, kind, self._n_slices(), degree, self._default_slice_count)
 
     def _check_prior(self) -> None:
         fixed_prior(self.regularization, self.penalty)
@@ -223,6 +222,10 @@ class InverseRegression(Projection):
             dimension = wanted
         elif validation is not None:
             dimension = min(validation.dimension, whitening.rank)
+            if dimension > 1 and prior is None:
+                dimension = count_above_noise(
+                    problem.sample(), problem.basis, problem.second_order, kernel, dimension
+                )
         elif problem.dimension is not None:
             dimension = problem.dimension
         else:
@@ -326,7 +329,6 @@ class InverseRegression(Projection):
         self.n_slices_ = basis.size if isinstance(basis, Cells) else None
         self.regularization_, self.penalty_ = describe_prior(reduction.prior)
         self.validation_ = reduction.validation
-        self.constant_columns_ = [schema.name(int(k)) for k in np.flatnonzero(self.scale_ == 0)]
         self.linearity_ = None
         self._pencil, self._prior, self._space, self._rank = (
             pencil,

@@ -1,4 +1,7 @@
-"""Summarise one block of a stream, whichever estimator fits it."""
+"""Fit and summarise one block of a stream, whichever estimator it is given."""
+
+from copy import copy
+from typing import Any
 
 import numpy as np
 
@@ -6,66 +9,130 @@ from ..core.arrays import Array
 from ..core.bases import combine
 from ..core.chunk import Chunk
 from ..core.folds import distinct_rows
+from ..core.likelihood import choose_dimension
 from ..core.pool import Pool
 from ..core.prototypes import Prototypes
 from ..core.running import MIN_BIN_ROWS
+from ..core.solver import Pencil
 from ..core.subspaces import closeness
-from ..core.uncertainty import sandwich_factor
+from ..core.uncertainty import sandwich_factor, without_chance
+from ..core.whitening import whiten
+from ..data.source import MemorySource, Schema
+from . import options
 from .base import InverseRegression
 from .gaussian import InverseModel
 from .resampling import bootstrap_directions
 
 _RESAMPLES = 16
 _BLOCK_HALVINGS = 6
+# A dimension lasts for the whole stream, so it takes more evidence than usual.
+_DIMENSION_LEVEL = 1e-3
 
 
-def has_likelihood(fitted: InverseRegression) -> bool:
-    return isinstance(fitted, InverseModel) and fitted.regularization_ is None
+class Block:
+    def __init__(
+        self,
+        estimator: InverseRegression,
+        rows: Chunk,
+        weight: float,
+        schema: Schema,
+        held: dict[str, Any],
+        fewest_slices: int,
+    ) -> None:
+        """Fit `rows`, with the options that the stream holds in place of the estimator's own."""
+        self.rows, self.weight = rows, weight
 
+        def fit(settled: dict[str, Any], n_slices: int) -> Any:
+            fresh = copy(estimator)
+            fresh.__dict__.update(settled, _fewest_slices=n_slices)
+            return fresh._fit_source(MemorySource([rows], schema))
 
-def uncertainty(fitted: InverseRegression, rows: Chunk) -> tuple[float, float | None]:
-    """Return a pool's `inflation` and `resampled_dof`."""
-    pencil, prior = fitted._full_pencil(rows)
-    own = fitted.components_
-    if isinstance(fitted, InverseModel) and prior is None:
-        assert fitted._slopes is not None
-        means = combine(fitted._basis(rows), fitted._slopes)
-        weights = fitted._as_weighted(rows).weights
-        # A frequency counts once in the variance, where a Student weight counts twice.
-        root = np.sqrt(np.maximum(rows.weights, 1e-300))[:, None]
-        factor = sandwich_factor(
-            (rows.X - pencil.mean) * root, means * root, weights / root[:, 0] ** 2, own, pencil.covariance
+        if not held and options.is_auto(estimator.n_components):
+            self.fitted = fit({}, 0)
+            held = {"n_components": self._lasting_dimension()}
+        self.fitted = fit(held, fewest_slices)
+
+    @property
+    def _has_likelihood(self) -> bool:
+        return isinstance(self.fitted, InverseModel) and self.fitted.regularization_ is None
+
+    def _lasting_dimension(self) -> int:
+        fitted = self.fitted
+        if not self._has_likelihood:
+            return fitted.n_components_
+        # Heavy tails and serial correlation make rows count for less.
+        shape = fitted._pencil.n / max(self._sandwich_factor(), 1), fitted._rank, fitted._pencil.h
+        return max(
+            choose_dimension(
+                fitted.eigenvalues_, *shape, fitted._efficiency, fitted.n_components_, _DIMENSION_LEVEL
+            ),
+            1,
         )
-        return factor / fitted._efficiency, None
-    losses = np.array(
-        [
-            1 - closeness(other, own, pencil.covariance)
-            for other in bootstrap_directions(fitted, rows, _RESAMPLES, 0)
-        ]
-    )
-    # Half of what matching two moments gives, since a few resamples estimate the spread poorly.
-    dof = np.clip(losses.mean() ** 2 / max(losses.var(ddof=1), 1e-300), 1, max(own.size - len(own) ** 2, 1))
-    return float(pencil.n * losses.mean()), float(dof)
 
+    def settled_options(self) -> dict[str, Any]:
+        """Return the choices that later blocks repeat. An automatic prior is chosen anew, to suit each one's size."""
+        fitted = self.fitted
+        named_prior = fitted.regularization_ is not None and fitted.regularization != "auto"
+        frozen = fitted._frozen().get_params()
+        return {
+            name: frozen[name] for name in ("n_components", *["penalty"] * named_prior, *fitted._also_held)
+        }
 
-def pool_of(fitted: InverseRegression, rows: Chunk, weight: float) -> Pool:
-    pencil, prior = fitted._full_pencil(rows)
-    moments = pencil.mean, pencil.covariance, pencil.kernel.matrix(), pencil.trend
-    return Pool(
-        weight,
-        weight**2 / pencil.n,
-        *moments,
-        pencil.h,
-        prior,
-        *uncertainty(fitted, rows),
-        prototypes_of(fitted, rows, weight),
-    )
+    def _sandwich_factor(self) -> float:
+        fitted, rows = self.fitted, self.rows
+        means = combine(fitted._basis(rows), fitted._slopes)
+        # A frequency counts once in the variance, where a Student weight counts twice.
+        root, robust = np.sqrt(rows.weights)[:, None], fitted._as_weighted(rows._replace(w=None)).weights
+        z = (rows.X - fitted.mean_) * root
+        return (
+            sandwich_factor(z, means * root, robust, fitted.components_, fitted._pencil.covariance)
+            / fitted._efficiency
+        )
 
+    def _resampled_spread(self, pencil: Pencil) -> tuple[float, float]:
+        own = self.fitted.components_
+        draws = bootstrap_directions(self.fitted, self.rows, _RESAMPLES, 0)
+        losses = np.array([1 - closeness(other, own, pencil.covariance) for other in draws])
+        # Half of what matching two moments gives, since a few resamples estimate the spread poorly.
+        dof = np.clip(
+            losses.mean() ** 2 / max(losses.var(ddof=1), 1e-300), 1, max(own.size - len(own) ** 2, 1)
+        )
+        return float(pencil.n * losses.mean()), float(dof)
 
-def prototypes_of(fitted: InverseRegression, rows: Chunk, weight: float) -> Prototypes | None:
-    if fitted._schema.labels or rows.y.ndim > 1:
-        return None
-    rows = distinct_rows(rows)
-    n_halvings = int(np.clip(np.log2(rows.n_rows / MIN_BIN_ROWS), 0, _BLOCK_HALVINGS))
-    shares: Array = rows.weights * (weight / rows.weights.sum())
-    return Prototypes(rows.X, rows.y, shares).condensed(fitted.components_, n_halvings)
+    def pool(self) -> Pool:
+        pencil, prior = self.fitted._full_pencil(self.rows)
+        inflation, dof = (
+            (self._sandwich_factor(), None) if self._has_likelihood else self._resampled_spread(pencil)
+        )
+        moments = pencil.mean, pencil.covariance, pencil.kernel.matrix(), pencil.trend
+        return Pool(
+            self.weight,
+            self.weight**2 / pencil.n,
+            *moments,
+            pencil.h,
+            prior,
+            inflation,
+            dof,
+            self.prototypes(),
+        )
+
+    def prototypes(self) -> Prototypes | None:
+        if self.fitted._schema.labels or self.rows.y.ndim > 1:
+            return None
+        rows = distinct_rows(self.rows)
+        n_halvings = int(np.clip(np.log2(rows.n_rows / MIN_BIN_ROWS), 0, _BLOCK_HALVINGS))
+        return Prototypes(rows.X, rows.y, rows.w * (self.weight / rows.w.sum())).condensed(
+            self.fitted.components_, n_halvings
+        )
+
+    def direction_variances(self) -> Array:
+        """Return the variance of each entry of the direction at unit length, or NaN where theory gives none."""
+        fitted = self.fitted
+        if fitted.n_components_ > 1 or not self._has_likelihood:
+            return np.full(fitted.n_features_in_, np.nan)
+        pencil, direction = fitted._pencil, fitted.components_[0]
+        squared_length, factor = direction @ direction, whiten(pencil.covariance).matrix()
+        turning = factor - np.outer(direction, direction @ factor) / squared_length
+        eigenvalue = without_chance(fitted.eigenvalues_, pencil.n, fitted._rank, pencil.h)[0]
+        size = self._sandwich_factor() * (1 / eigenvalue - 1) / max(pencil.n - fitted._rank, 1)
+        return size * (turning**2).sum(axis=1) / squared_length

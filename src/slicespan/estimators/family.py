@@ -135,5 +135,5 @@ class PHD(InverseRegression):
         y_spread = np.sqrt(max(first.sums.basis[1, 1] / moments.n - y_mean**2, 0))
         linear = whitening.rank and (self.regularization is None or problem.is_well_posed(whitening))
         slopes = whitening.lift(whitening.apply(moments.trend[None] * y_spread))[0] if linear else None
-        residual: Basis = Residual(basis.y_mean + y_mean, moments.mean, slopes)
+        residual: Basis = Residual(float(basis.y_mean + y_mean), moments.mean, slopes)
         return replace(problem, basis=residual)

@@ -25,8 +25,8 @@ class MSIR(InverseRegression):
     in memory, and takes the options of `SAVE`.
     """
 
-    def _default_slice_count(self, response: Distribution, n_features: int, exact: bool = True) -> int:
-        return default_slice_count(response, np.clip(response.total / (10 * n_features), 3, 10), exact)
+    def _default_slice_count(self, response: Distribution, exact: bool = True) -> int:
+        return default_slice_count(response, np.clip(response.total / 100, 3, 10), exact)
 
     def _prepare(self, problem: Problem) -> Problem:
         rows, slices = problem.source.rows("MSIR"), problem.basis

@@ -114,7 +114,6 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Columned):
     mean_: Array
     scale_: Array
     n_components_: int
-    n_samples_: float
 
     def transform(self, X: Any) -> Any:
         """Return the indices, `(X - mean_) @ components_.T`."""
@@ -130,6 +129,16 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Columned):
                 np.isfinite(a).all() for a in arrays
             ):
                 raise ValueError("the directions do not fit the columns")
+
+    @property
+    def constant_columns_(self) -> list[str]:
+        return [self._schema.name(column) for column in np.flatnonzero(self.scale_ == 0).tolist()]
+
+    def notes(self) -> list[str]:
+        """Return what a user should know of this fit. `fit` also gives each as a warning."""
+        constant = self.constant_columns_
+        names = ", ".join(constant[:20]) + f" and {len(constant) - 20:,} more" * (len(constant) > 20)
+        return [f"Constant, and so given loading 0: {names}."] if constant else []
 
     def summary(self, level: float = 0.95) -> Summary:
         """Return a readable table of the fit, with intervals for the loadings where theory gives them."""

@@ -64,10 +64,13 @@ class Problem:
     def is_well_posed(self, whitening: Whitening) -> bool:
         return self.space is None and self.has_distinct_rows(rows_needed(whitening))
 
+    def sample(self) -> Chunk:
+        rows = self.source.sample(_HELD_OUT_ROWS)
+        return rows if rows.w is None else rows.take(rows.w > 0)
+
     def folds(self, cv: Any, noise: Array | None) -> list[Fold]:
         automatic = isinstance(cv, int)
-        rows = self.source.sample(_HELD_OUT_ROWS) if automatic else self.source.rows("A splitter")
-        rows = rows if rows.w is None or not automatic else rows.take(rows.w > 0)
+        rows = self.sample() if automatic else self.source.rows("A splitter")
         if automatic and rows.group is not None and np.ptp(rows.group) == 0:
             raise DataError("Cross-validation needs at least 2 groups, but all rows share one.")
         targets, total = Targets(rows, self.source.schema.labels), self.gather()

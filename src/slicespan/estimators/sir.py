@@ -178,7 +178,7 @@ class SIR(InverseModel):
         if response.total < MIN_ROWS:
             raise DataError(f"Too few rows: {response.total:g}, and a fit needs at least {MIN_ROWS}.")
         check_response(response, schema.labels)
-        count = self._n_slices() or self._default_slice_count(response, schema.n_features, running.exact)
+        count = self._n_slices() or self._default_slice_count(response, running.exact)
         cuts = cut_points(response, response.n_distinct if schema.labels else count)
         basis = single_slicing(cuts, schema.labels)
         moments = moments_of(running.sliced(cuts), basis, running.origin)

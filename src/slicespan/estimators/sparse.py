@@ -1,7 +1,8 @@
 """Sparse SIR, for many columns of which few matter."""
 
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -9,16 +10,17 @@ from ..core import kernels
 from ..core.arrays import Array, or_one, sum_by
 from ..core.bases import Basis, combine
 from ..core.chunk import Chunk
-from ..core.folds import clearly_lower, splits
+from ..core.folds import clearly_lower, splits, thinned
 from ..core.moments import Moments, gather, moments_of
 from ..core.solver import Pencil, Solution, solve
 from ..core.threads import parallel_map
 from ..core.tuning import within_levels
-from ..core.whitening import Prior, whiten
+from ..core.whitening import Prior, Whitening, whiten
 from ..data.source import Source, reduce_tiles
 from . import options
 from .base import MOST_VALIDATED, InverseRegression, Reduction, refuse_constant
 from .lasso import lasso_losses, lasso_solution, penalties_for
+from .limits import check_size
 
 # Slice scores come from plain SIR on the most telling columns, with this many rows for each.
 _ROWS_PER_SCREENED_COLUMN = 20
@@ -50,6 +52,7 @@ class SparseSIR(InverseRegression):
     """
 
     noise = None
+    _pools_without_prior: ClassVar[bool] = False
 
     def __init__(
         self,
@@ -73,38 +76,30 @@ class SparseSIR(InverseRegression):
 
     def _fit_draft(self, source: Source) -> None:
         basis, wanted = self._checked_layout(source).basis, self._wanted()
+        check_size(source.n_rows, source.schema.n_features, 0)
         rows = source.rows("SparseSIR")
-        source.refuse_non_finite(np.array([rows.X.min(), rows.X.max()]))
-        rows, mean, spread = _standardised(rows._replace(design=basis(rows)))
+        with np.errstate(invalid="ignore", over="ignore"):
+            rows, mean, spread = _standardised(rows._replace(design=basis(rows)))
+        source.refuse_non_finite(spread)
         refuse_constant(np.count_nonzero(spread))
-
-        def moments_on(columns: Array) -> Moments:
-            return moments_of(
-                reduce_tiles(partial(gather, basis, None, False), rows._replace(X=rows.X[:, columns])),
-                basis,
-                None,
-            )
-
-        screened = moments_on(_screen(rows, basis, wanted or 1))
-        whitening = whiten(screened.covariance)
-        limit = self._check_count(wanted, screened, whitening.rank)
-        directions = solve(Pencil.of(screened, kernels.sir, whitening), whitening).directions[
-            : wanted or min(limit, MOST_VALIDATED)
-        ]
-        scores = combine(rows.design, screened.slopes @ directions.T)
-        scores /= or_one(np.sqrt(np.average(scores**2, axis=0, weights=rows.weights)))
+        screened, whitening, table = _slice_scores(rows, basis, wanted or MOST_VALIDATED)
+        self._check_count(wanted, screened, whitening.rank)
         found: list[tuple[Array, float]] = []
         dimension = 0
-        for score in scores.T:
-            penalty, helps = self._choose_penalty(rows._replace(design=score), wanted is None)
+        for k, (penalty, helps) in enumerate(self._penalties(rows, basis, table)):
             if helps or not found:
-                found.append((lasso_solution(rows.X, score, rows.weights, penalty), penalty))
+                found.append(
+                    (
+                        lasso_solution(rows.X, combine(rows.design, table[:, k]), rows.weights, penalty),
+                        penalty,
+                    )
+                )
             if not helps:
                 break
             dimension += 1
         loadings = np.array([coefficients for coefficients, _ in found])
         self.support_ = np.abs(loadings).sum(axis=0) > 0
-        moments = moments_on(self.support_)
+        moments = _moments_on(rows, basis, self.support_)
         loadings = loadings[:, self.support_]
         explained = np.sum((moments.between @ loadings.T) ** 2, axis=0) / np.sum(
             loadings @ moments.covariance * loadings, axis=1
@@ -117,7 +112,6 @@ class SparseSIR(InverseRegression):
         self.components_[:, self.support_] = on_support / spread[self.support_]
         self._leading = self.components_
         self.mean_, self.scale_, self._basis, self._pencil = mean, spread, basis, None
-        self.constant_columns_ = [source.schema.name(int(k)) for k in np.flatnonzero(spread == 0)]
         self.regularization_, self.penalty_ = "lasso", min(penalty for _, penalty in found)
 
     def _full_pencil(self, rows: Chunk) -> tuple[Pencil, Prior | None]:
@@ -127,23 +121,50 @@ class SparseSIR(InverseRegression):
         prior = Prior(scale=np.where(self.support_, self.scale_, np.inf))
         return Pencil.of(moments, kernels.sir, whiten(np.eye(1))), prior
 
-    def _choose_penalty(self, rows: Chunk, must_help: bool) -> tuple[float, bool]:
-        """Return the penalty for the scores in `design`, and whether their lasso beats a constant."""
-        given, cv = not options.is_auto(self.penalty), self._splitter()
+    def _penalties(self, rows: Chunk, basis: Basis, table: Array) -> Iterator[tuple[float, bool]]:
+        """Yield the penalty for each column of scores, and whether its lasso beats a constant or need not."""
+        given, must_help, cv = not options.is_auto(self.penalty), self._wanted() is None, self._splitter()
         if given and not must_help:
-            return float(self.penalty), True
-        share = min(1.0, _VALIDATION_ROWS / rows.n_rows) if isinstance(cv, int) else 1.0
-        penalties = penalties_for(rows.X, rows.design, rows.weights)
-        penalties = np.array([np.inf, self.penalty]) if given else penalties
-        sample = rows.take(np.arange(0, rows.n_rows, round(1 / share))) if share < 1 else rows
-        results = list(
-            parallel_map(lambda split: (lasso_losses(*split, penalties), split[1].w), splits(sample, cv))
-        )
-        losses, weights = (np.concatenate(parts, axis=-1) for parts in zip(*results))
-        best = int(np.argmin(losses @ weights))
-        chosen = next(k for k in range(best + 1) if not clearly_lower(losses[best], losses[k], weights, 1.0))
-        helps = not must_help or clearly_lower(losses[best], losses[0], weights, 3.0)
-        return float(self.penalty if given else penalties[max(chosen, 1)] * np.sqrt(share)), helps
+            yield from [(float(self.penalty), True)] * table.shape[1]
+            return
+        sample = thinned(rows, _VALIDATION_ROWS) if isinstance(cv, int) else rows
+        # Each fold screens and scores its own rows: the held-out ones would flatter the columns chosen.
+        folds = [
+            (train, test, _slice_scores(train, basis, table.shape[1])[2])
+            for train, test in splits(sample, cv)
+        ]
+        weights = np.concatenate([test.w for _, test, _ in folds])
+        for k in range(table.shape[1]):
+            path = penalties_for(rows.X, combine(rows.design, table[:, k]), rows.weights)
+            path = np.array([np.inf, self.penalty]) if given else path
+            losses = np.hstack(list(parallel_map(partial(_fold_losses, k, path), folds)))
+            best = int(np.argmin(losses @ weights))
+            strongest = next(
+                j for j in range(best + 1) if not clearly_lower(losses[best], losses[j], weights, 1.0)
+            )
+            chosen = path[max(strongest, 1)] * np.sqrt(sample.n_rows / rows.n_rows)
+            helps = not must_help or clearly_lower(losses[best], losses[0], weights, 2.5)
+            yield float(self.penalty if given else chosen), helps
+
+
+def _fold_losses(k: int, path: Array, fold: tuple[Chunk, Chunk, Array]) -> Array:
+    train, test, table = fold
+    scores = table[:, k] if k < table.shape[1] else np.zeros(len(table))
+    train, test = (rows._replace(design=combine(rows.design, scores)) for rows in (train, test))
+    return lasso_losses(train, test, path)
+
+
+def _moments_on(rows: Chunk, basis: Basis, columns: Array) -> Moments:
+    sums = reduce_tiles(partial(gather, basis, None, False), rows._replace(X=rows.X[:, columns]))
+    return moments_of(sums, basis, None)
+
+
+def _slice_scores(rows: Chunk, basis: Basis, most: int) -> tuple[Moments, Whitening, Array]:
+    """Run plain SIR on the screened columns. The last result has a column of slice scores for each direction."""
+    moments = _moments_on(rows, basis, _screen(rows, basis, most))
+    whitening = whiten(moments.covariance)
+    eigenvalues, directions = solve(Pencil.of(moments, kernels.sir, whitening), whitening)
+    return moments, whitening, moments.slopes @ directions[:most].T / np.sqrt(or_one(eigenvalues[:most]))
 
 
 def _standardised(rows: Chunk) -> tuple[Chunk, Array, Array]:
@@ -166,5 +187,5 @@ def _screen(rows: Chunk, basis: Basis, at_least: int) -> Array:
         )
     else:
         between = np.sum((rows.design.T * rows.weights @ rows.X) ** 2, axis=0)
-    count = max(int(rows.weights.sum()) // _ROWS_PER_SCREENED_COLUMN, at_least, 2)
+    count = max(int(rows.weights.sum()) // _ROWS_PER_SCREENED_COLUMN, at_least, MOST_VALIDATED)
     return np.sort(np.argsort(-between, kind="stable")[:count])

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -11,40 +10,27 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from ..core import regimes
-from ..core.arrays import Array, or_one
+from ..core.arrays import Array
 from ..core.chunk import Chunk, concatenate
-from ..core.combination import combine, similarities, stacked
-from ..core.likelihood import choose_dimension
+from ..core.combination import similarities, stacked
 from ..core.link import fit_spline
-from ..core.pool import Comparison, Pool
-from ..core.prototypes import Prototypes
-from ..core.regimes import Regimes, Rules, Verdict
-from ..core.solver import signs
-from ..core.subspaces import closeness, orthonormal
+from ..core.regimes import Rules, Verdict
+from ..core.subspaces import orthonormal
 from ..core.threads import one_blas_thread
-from ..core.uncertainty import loading_errors
-from ..core.whitening import whiten
-from ..data.source import MemorySource, Schema
+from ..data.source import Schema, Source
 from ..errors import DataError, OptionError
-from . import blocks, options
+from . import options
 from .base import InverseRegression
+from .blocks import Block
+from .combiners import ByBases, ByRegimes, Estimate
+from .history import History
+from .limits import check_size
 from .projection import Projection, project
-from .regularization import rows_needed
 from .sir import SIR
 
-_HISTORY = (
-    "block",
-    "n_rows",
-    "weight",
-    "verdict",
-    "regime",
-    "proximity",
-    "statistic",
-    "p_value",
-    "eigenvalue",
-    "moved",
-)
 _MAX_SIMILARITY_BLOCKS = 20_000
+# Pooled blocks can afford finer slices than one block alone.
+_POOLED_SLICES = 20
 
 
 class StreamSIR(Projection):
@@ -119,58 +105,62 @@ class StreamSIR(Projection):
         return self._take(X, y, sample_weight, block_weight, may_wait=True)
 
     def _take(self, X: Any, y: Any, sample_weight: Any, block_weight: float | None, may_wait: bool) -> Self:
-        rules, started = self._rules(), may_wait and hasattr(self, "_schema")
-        source = self._training_source(X, y, sample_weight)
-        source = (self._matching(source) if started else source).settle()
-        schema, rows = self._schema if started else source.schema, source.rows("A block of a stream")
-        if not rows.n_rows and not may_wait:
-            raise DataError("Too few rows: 0 samples.")
-        if rows.n_rows and (schema.labels, schema.n_responses) != (
-            source.schema.labels,
-            source.schema.n_responses,
-        ):
+        rules, source, draft = self._rules(), self._training_source(X, y, sample_weight), copy(self)
+        if not may_wait or not hasattr(self, "_schema"):
+            draft._begin(source.schema)
+        elif self.combine != self._combine:
+            raise OptionError(f"This stream began with combine={self._combine!r}. Call fit to start another.")
+        rows = draft._checked_rows(draft._matching(source).settle())
+        if not rows.n_rows:
+            if not may_wait:
+                raise DataError("Too few rows: 0 samples.")
+            return self
+        weight = draft._waiting_weight + float(rows.weights.sum() if block_weight is None else block_weight)
+        if draft._waiting:
+            rows = concatenate([Chunk(*draft._waiting), rows._replace(w=rows.weights)])
+        draft._waiting, draft._waiting_weight = (), 0.0
+        if may_wait and rows.n_rows < draft._fewest_rows():
+            draft._waiting, draft._waiting_weight = (
+                (rows.X.copy(), rows.y.copy(), rows.weights.copy()),
+                weight,
+            )
+        elif may_wait and not np.ptp(rows.y, axis=0).all():
+            nothing = np.zeros((1, draft.n_features_in_))
+            draft._history.add(rows.n_rows, weight, 0, Verdict(regimes.WEAK, regimes.SET_ASIDE), [], nothing)
+        else:
+            with one_blas_thread:
+                draft._add_block(rows, weight, rules)
+        self.__dict__ = draft.__dict__
+        return self
+
+    def _begin(self, schema: Schema) -> None:
+        self.__dict__.pop("components_", None)
+        self._remember(schema)
+        self._combine, self._history = self.combine, History()
+        self._waiting: Any = ()
+        self._waiting_weight = 0.0
+        #: The options that the first block with signal settled.
+        self._held: dict[str, Any] = {}
+        own = self.estimator or SIR()
+        automatic = own.regularization == "auto" and options.is_auto(own.penalty) and own.noise is None
+        pooled = ByRegimes(drops_prior=automatic and own._pools_without_prior)
+        self._combiner: ByRegimes | ByBases = (
+            pooled if self.combine == "regimes" else ByBases(self.combine == "adaptive")
+        )
+
+    def _checked_rows(self, source: Source) -> Chunk:
+        known, given = self._schema, source.schema
+        check_size(source.n_rows, given.n_features, 0)
+        if self.combine == "regimes":
+            check_size(given.n_features, given.n_features, 3)
+        rows = source.rows("A block of a stream")
+        if rows.n_rows and (known.labels, known.n_responses) != (given.labels, given.n_responses):
             raise DataError(
                 "This block's y differs in kind or in number of columns from the earlier blocks'."
             )
         rows = Chunk(np.ascontiguousarray(rows.X, dtype=float), rows.y, rows.w)
         source.refuse_non_finite(rows.X)
-        rows = rows if rows.w is None else rows.take(rows.w > 0)
-        if not rows.n_rows:
-            return self
-        draft = copy(self)
-        if not started:
-            draft._begin(schema)
-        elif self.combine != self._combine:
-            raise OptionError(f"This stream began with combine={self._combine!r}. Call fit to start another.")
-        weight = draft._waiting_weight + (rows.weights.sum() if block_weight is None else block_weight)
-        if draft._waiting:
-            rows = concatenate([Chunk(*draft._waiting), rows._replace(w=rows.weights)])
-        if may_wait and rows.n_rows < self._fewest_rows(schema.n_features):
-            draft._waiting, draft._waiting_weight = (
-                (rows.X.copy(), rows.y.copy(), rows.weights.copy()),
-                weight,
-            )
-        else:
-            with one_blas_thread:
-                draft._add_block(rows, float(weight), rules, may_wait)
-            draft._waiting, draft._waiting_weight = (), 0.0
-        self.__dict__ = draft.__dict__
-        return self
-
-    def _begin(self, schema: Schema) -> None:
-        for name in ("components_", "mean_", "scale_"):
-            self.__dict__.pop(name, None)
-        self._remember(schema)
-        self._combine, self.n_samples_ = self.combine, 0
-        self._waiting: Any = ()
-        self._waiting_weight = 0.0
-        #: The options that the first block with signal settled.
-        self._held: dict[str, Any] = {}
-        self._regimes = Regimes()
-        self._bases: list[Array] = []
-        self._variances: list[Array] = []
-        self._prototypes: Prototypes | None = None
-        self.history_: dict[str, list[Any]] = {name: [] for name in _HISTORY}
+        return rows if rows.w is None else rows.take(rows.w > 0)
 
     def _rules(self) -> Rules:
         options.choice("combine", self.combine, ("regimes", "adaptive", "average"))
@@ -186,183 +176,41 @@ class StreamSIR(Projection):
             0.5 ** (1 / half_life),
         )
 
-    def _fewest_rows(self, p: int) -> int:
-        exact = self.estimator is not None and self.estimator.regularization is None
-        return options.count("min_block_size", self.min_block_size, 4) or max(
-            min(max(5 * p, 30), 100), 2 * p * exact
-        )
+    def _fewest_rows(self) -> int:
+        p, exact = self.n_features_in_, self.estimator is not None and self.estimator.regularization is None
+        usual = max(min(max(5 * p, 30), 100), 2 * p * exact)
+        return options.count("min_block_size", self.min_block_size, 4) or usual
 
-    def _fit_block(self, rows: Chunk) -> InverseRegression:
-        source = MemorySource([rows], self._schema)
-
-        def fit(**settled: Any) -> InverseRegression:
-            estimator = SIR() if self.estimator is None else copy(self.estimator)
-            estimator.__dict__.update(settled)
-            estimator._fewest_slices = 20 if self.combine == "regimes" else 0
-            return estimator._fit_source(source)
-
-        fitted = fit(**self._held)
-        if not self._held and options.is_auto(fitted.n_components) and blocks.has_likelihood(fitted):
-            # The choice lasts for the whole stream, so it takes more evidence than usual,
-            # and allows for heavy tails and serial correlation.
-            shape = (
-                fitted._pencil.n / max(blocks.uncertainty(fitted, rows)[0], 1),
-                fitted._rank,
-                fitted._pencil.h,
-            )
-            d = choose_dimension(
-                fitted.eigenvalues_, *shape, fitted._efficiency, fitted.n_components_, level=1e-3
-            )
-            fitted = fitted if max(d, 1) == fitted.n_components_ else fit(n_components=max(d, 1))
-        return fitted
-
-    def _add_block(self, rows: Chunk, weight: float, rules: Rules, may_be_flat: bool) -> None:
-        """All that can refuse the block comes before the first change to a list that the draft shares."""
-        if may_be_flat and not np.ptp(rows.y, axis=0).all():
-            empty = np.zeros((1, self.n_features_in_))
-            self._record(rows, weight, Verdict(regimes.WEAK, regimes.SET_ASIDE), empty, empty[0], 0.0, [])
-            return
-        fitted = self._fit_block(rows)
-        own, before = fitted.components_, getattr(self, "components_", None)
-        moved: Any = [] if before is None else regimes.moved_most(own, before, self.scale_)
+    def _add_block(self, rows: Chunk, weight: float, rules: Rules) -> None:
+        """All that can refuse the block comes before the first change to a part that the draft shares."""
+        slices = _POOLED_SLICES if self.combine == "regimes" else 0
+        block = Block(self.estimator or SIR(), rows, weight, self._schema, self._held, slices)
+        fitted, before = block.fitted, getattr(self, "components_", None)
+        moved = [] if before is None else regimes.moved_most(fitted.components_, before, self.scale_).tolist()
+        verdict, basis = self._combiner.judge(block, self.n_blocks_, before, rules)
         names = [self._schema.name(column) for column in moved]
-        if self.combine == "regimes":
-            verdict = self._regimes.judge(self.n_blocks_, blocks.pool_of(fitted, rows, weight), own, rules)
-            self._record(rows, weight, verdict, own, None, fitted.eigenvalues_[0], names)
-            if verdict.label != regimes.SET_ASIDE or not self._regimes.pools:
-                self._estimate_from(self._current_pool(), len(own))
-        else:
-            evidence = None if before is None else Comparison(closeness(own, before), np.nan, np.nan)
-            variances = _direction_variances(fitted, rows)
-            self._record(
-                rows,
-                weight,
-                Verdict("combined", 0, evidence),
-                orthonormal(own),
-                variances,
-                fitted.eigenvalues_[0],
-                names,
-            )
-            self._combine_bases(fitted, rows, weight, rules.fading, evidence)
-        if not self._held and (self._regimes.pools or self.combine != "regimes"):
-            frozen = fitted._frozen().get_params()
-            keeps_penalty = fitted.regularization_ is not None and fitted.regularization != "auto"
-            self._held = {
-                name: frozen[name]
-                for name in ("n_components", *["penalty"] * keeps_penalty, *fitted._also_held)
-            }
+        self._history.add(rows.n_rows, weight, fitted.eigenvalues_[0], verdict, names, basis)
+        if not self._held and self._combiner.has_signal:
+            self._held = block.settled_options()
+        if estimate := self._combiner.estimate(block, self._history, rules):
+            self.mean_, self.scale_, self.eigenvalues_, directions = estimate
+            if before is not None and before.shape == directions.shape:
+                metric = self._combiner.metric
+                alike = np.sum((directions if metric is None else directions @ metric) * before, axis=1)
+                directions = directions * np.where(alike < 0, -1, 1)[:, None]
+            self.components_, self.n_components_ = directions, len(directions)
 
-    def _record(
-        self,
-        rows: Chunk,
-        weight: float,
-        verdict: Verdict,
-        basis: Array,
-        variances: Array | None,
-        eigenvalue: float,
-        moved: list[str],
-    ) -> None:
-        for number in verdict.adopted:
-            self.history_["regime"][number] = verdict.label
-        evidence = map(float, verdict.evidence or (np.nan,) * 3)
-        row = (
-            self.n_blocks_ + 1,
-            rows.n_rows,
-            weight,
-            verdict.word,
-            verdict.label,
-            *evidence,
-            float(eigenvalue),
-            moved,
-        )
-        for name, value in zip(_HISTORY, row):
-            self.history_[name].append(value)
-        self._bases.append(basis)
-        if self.combine != "regimes" and variances is not None:
-            self._variances.append(variances)
-        self.n_samples_ += rows.n_rows
-
-    def _current_pool(self) -> Pool:
-        pool = self._regimes.pools[-1] if self._regimes.pools else self._regimes.weak
-        assert pool is not None
-        automatic = self.estimator is None or self.estimator.regularization == "auto"
-        chosen_for_a_block = automatic and pool.prior is not None and not self._is_penalty_given()
-        return (
-            replace(pool, prior=None)
-            if chosen_for_a_block and pool.n >= rows_needed(whiten(pool.covariance))
-            else pool
-        )
-
-    def _is_penalty_given(self) -> bool:
-        return self.estimator is not None and (
-            self.estimator.noise is not None or not options.is_auto(self.estimator.penalty)
-        )
-
-    def _estimate_from(self, pool: Pool, d: int) -> None:
-        self.eigenvalues_, directions = pool.solved(d, pool.prior)
-        self.mean_, self.scale_, self._prototypes = (
-            pool.mean,
-            np.sqrt(pool.covariance.diagonal()),
-            pool.prototypes,
-        )
-        self._set_directions(directions, pool.covariance)
-
-    def _combine_bases(
-        self,
-        fitted: InverseRegression,
-        rows: Chunk,
-        weight: float,
-        fading: float,
-        evidence: Comparison | None,
-    ) -> None:
-        shares = self._faded_weights()
-        share = shares[-1] / shares.sum()
-        mean, scale = getattr(self, "mean_", fitted.mean_), getattr(self, "scale_", fitted.scale_)
-        self.mean_, self.scale_ = (
-            mean + share * (fitted.mean_ - mean),
-            np.sqrt(scale**2 + share * (fitted.scale_**2 - scale**2)),
-        )
-        self.eigenvalues_, directions = combine(stacked(self._bases), self._talk_weights())
-        self._set_directions(
-            directions * signs(directions, fitted.components_[0] * 1e9, self.scale_)[:, None], None
-        )
-        newest = blocks.prototypes_of(fitted, rows, weight)
-        if newest and self._prototypes:
-            kept = fading * (max(evidence.proximity, 1e-6) if evidence and self.combine == "adaptive" else 1)
-            newest = replace(self._prototypes, weights=self._prototypes.weights * kept) + newest
-            newest = newest.condensed(self.components_, regimes.PROTOTYPE_HALVINGS)
-        self._prototypes = newest
-
-    def _set_directions(self, directions: Array, metric: Array | None) -> None:
-        before = getattr(self, "components_", None)
-        if before is not None and before.shape == directions.shape:
-            alike = np.einsum("ij,ij->i", directions if metric is None else directions @ metric, before)
-            directions = directions * np.where(alike < 0, -1, 1)[:, None]
-        self.components_, self.n_components_ = directions, len(directions)
-
-    def _faded_weights(self) -> Array:
-        """Return w for the blocks behind the estimate, faded by how many of them came later, and 0 for others."""
-        labels = self.regime_labels_
-        current = (
-            self._regimes.labels[-1]
-            if self._regimes.labels
-            else regimes.SET_ASIDE
-            if self.combine == "regimes"
-            else 0
-        )
-        members = (labels == current) & (np.array(self.history_["eigenvalue"]) != 0)
-        later = np.cumsum(members[::-1])[::-1] - members
-        return np.array(self.history_["weight"]) * members * self._rules().fading ** later
-
-    def _talk_weights(self) -> Array:
-        weights = self._faded_weights()
-        bases, newest = stacked(self._bases), np.flatnonzero(weights)[-1]
-        likeness = similarities(bases, bases[newest : newest + 1])[:, 0] if self.combine == "adaptive" else 1
-        return weights / weights.sum() * likeness
+    @property
+    def history_(self) -> dict[str, list[Any]]:
+        return self._history.table
 
     @property
     def n_blocks_(self) -> int:
-        return len(self.history_["block"])
+        return len(self._history)
+
+    @property
+    def n_samples_(self) -> int:
+        return sum(self.history_["n_rows"])
 
     @property
     def n_waiting_(self) -> int:
@@ -375,40 +223,32 @@ class StreamSIR(Projection):
     @property
     def block_weights_(self) -> Array:
         check_is_fitted(self)
-        weights = self._faded_weights() if self.combine == "regimes" else self._talk_weights()
+        weights = self._combiner.weights(self._history, self._rules())
         return weights / weights.sum()
 
     @property
     def similarity_(self) -> Array:
         check_is_fitted(self)
         if self.n_blocks_ > _MAX_SIMILARITY_BLOCKS:
-            raise AttributeError(
-                f"{self.n_blocks_:,} blocks are too many for the whole matrix: use similarity(blocks)."
-            )
+            raise AttributeError(f"{self.n_blocks_:,} blocks are too many for one matrix: call similarity().")
         return self.similarity(np.arange(self.n_blocks_))
 
     def similarity(self, positions: Any) -> Array:
         """Return the part of `similarity_` for some blocks, counted from zero."""
-        metric = self._current_pool().covariance if self.combine == "regimes" else None
-        bases = stacked([orthonormal(self._bases[position], metric) for position in positions])
+        metric = self._combiner.metric
+        bases = stacked([orthonormal(self._history.bases[position], metric) for position in positions])
         return similarities(bases, bases, metric) if bases.size else np.zeros((len(bases), len(bases)))
 
     @property
     def standard_errors_(self) -> Array:
-        check_is_fitted(self)
-        if self.combine != "regimes":
-            errors = np.sqrt(self.block_weights_**2 @ np.array(self._variances))[None]
-            if np.isfinite(errors).all():
-                return errors
-        elif (pool := self._current_pool()).resampled_dof is None:
-            # Each block's noise adds about h/n to the pooled eigenvalues.
-            eigenvalues = np.maximum(
-                self.eigenvalues_ - (1 - self.eigenvalues_) * min(pool.h / pool.n, 0.5), 1e-9
+        weights = self.block_weights_
+        current = Estimate(self.mean_, self.scale_, self.eigenvalues_, self.components_)
+        errors = self._combiner.standard_errors(current, weights)
+        if errors is None:
+            raise AttributeError(
+                "Standard errors need unregularised SIR or StudentSIR blocks, and d = 1 unless combine='regimes'."
             )
-            return loading_errors(self.components_, eigenvalues, pool.covariance, pool.n, pool.inflation)
-        raise AttributeError(
-            "Standard errors need unregularised SIR or StudentSIR blocks, and d = 1 unless combine='regimes'."
-        )
+        return errors
 
     def predict(self, X: Any) -> Any:
         """Predict y from the current directions, with a link fitted to a bounded summary of the blocks behind them."""
@@ -416,7 +256,7 @@ class StreamSIR(Projection):
 
     def _predictor(self) -> Callable[[Any], Array]:
         check_is_fitted(self)
-        if (prototypes := self._prototypes) is None:
+        if (prototypes := self._combiner.prototypes) is None:
             raise DataError("A stream predicts only one numeric response.")
         indices = partial(project, self.mean_, self.components_)
         link = fit_spline(indices(prototypes.X), prototypes.y, prototypes.weights)
@@ -424,20 +264,3 @@ class StreamSIR(Projection):
 
     def _saved_state(self) -> dict[str, Any]:
         return super()._saved_state() | {"estimator": self.estimator and clone(self.estimator)}
-
-
-def _direction_variances(fitted: InverseRegression, rows: Chunk) -> Array:
-    """Return the variance of each entry of a block's direction of unit length, or NaN where theory gives none."""
-    if fitted.n_components_ > 1 or not blocks.has_likelihood(fitted):
-        return np.full(fitted.n_features_in_, np.nan)
-    pencil, direction = fitted._pencil, fitted.components_[0]
-    length, eigenvalue = np.linalg.norm(direction), max(fitted.eigenvalues_[0], 1e-9)
-    factor = whiten(pencil.covariance).matrix()
-    turning = factor - np.outer(direction, direction @ factor) / length**2
-    return (
-        blocks.uncertainty(fitted, rows)[0]
-        * (1 / eigenvalue - 1)
-        / pencil.n
-        * (turning**2).sum(axis=1)
-        / or_one(length**2)
-    )

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.arrays import Array, beside, centred, or_one, robust_location, row_squares, to_host
-from ..core.bases import Basis
+from ..core.bases import Basis, combine
 from ..core.chunk import Chunk
 from ..core.folds import distinct_rows
 from ..core.moments import Sums, gather
@@ -53,8 +53,8 @@ class StudentSIR(InverseModel):
 
     Notes
     -----
-    Distances leave out any column in which one value holds most rows, such as a dummy: with it the
-    likelihood has no maximum. With fewer than five rows a column, they use leading principal
+    Distances are measured given any column in which one value holds most rows, such as a dummy: with
+    it among them the likelihood has no maximum. With fewer than five rows a column, they use leading principal
     components. `loglik_` is that of what they use. The directions always use every column.
     """
 
@@ -166,14 +166,24 @@ def _view(sample: Chunk, basis: Basis) -> Array | None:
     median, spread = robust_location(sample.X, sample.w)
     regular = spread > 0
     affordable = (sample.n_rows - basis.size) // _ROWS_PER_COLUMN
-    if regular.sum() <= affordable:
-        return None if regular.all() else np.eye(len(regular))[:, regular]
-    scale = np.where(regular, spread, np.inf)
-    z = (sample.X - median) / scale
-    # Rows of equal length give components that outliers do not steer.
-    z *= np.sqrt(sample.w / or_one(row_squares(z)))[:, None]
-    _, axes = leading_axes(z, max(min(affordable // 2, _MOST_COMPONENTS), 0))
-    return (axes / scale).T
+    if regular.all() and len(regular) <= affordable:
+        return None
+    z, scale = sample.X - median, np.where(regular, spread, np.inf)
+    lengths = row_squares(z / scale)
+    if regular.sum() > affordable:
+        # Rows of equal length give components that outliers do not steer.
+        levelled = z / scale * np.sqrt(sample.w / or_one(lengths))[:, None]
+        return (leading_axes(levelled, max(min(affordable // 2, _MOST_COMPONENTS), 0))[1] / scale).T
+    view = np.eye(len(regular))[:, regular]
+    if len(regular) <= affordable:
+        # Take out what the dominated columns explain, or their rare rows would look like outliers.
+        dominated, sizes = z[:, ~regular], or_one(np.abs(z[:, ~regular]).max(axis=0))
+        terms = np.column_stack([dominated / sizes, combine(basis(sample), np.eye(basis.size))])
+        root = np.sqrt(sample.w / (lengths + regular.sum() + 1))[:, None]
+        view[~regular] = (
+            -np.linalg.lstsq(terms * root, z[:, regular] * root)[0][: len(sizes)] / sizes[:, None]
+        )
+    return view
 
 
 def _viewed(origin: Array | None, view: Array, rows: Chunk) -> Chunk:

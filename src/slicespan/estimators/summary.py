@@ -119,7 +119,7 @@ def summarize(model: Any, level: float) -> Summary:
         ]
         used = weighted[0] if len(weighted) == 1 else f"an average of {len(weighted)} links"
         facts["Prediction"] = f"held-out RMSE {model.rmse_:.4g}, R² {model.r2_:.3f}, from {used}"
-    notes = reducer.notes() if hasattr(reducer, "notes") else []
+    notes = reducer.notes()
     if (linearity := getattr(reducer, "linearity_", None)) and linearity.fails:
         notes.append(
             f"The linearity condition clearly fails: {reducer._schema.name(linearity.column)} bends along the indices "

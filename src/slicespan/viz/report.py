@@ -83,12 +83,14 @@ def _finding(model: Any, target: str) -> str:
     names, order = column_names(reducer), np.argsort(-np.abs(standardised_loadings(reducer)[0]))[:3]
     count = "one combination" if d == 1 else f"{d} combinations"
     sentences = [
-        f"What the {p:,} predictors say about {target} is summed up by {count} of them, from {reducer.n_samples_:,.0f} rows.",
+        f"What the {p:,} predictors say about {target} is summed up by {count} of them, "
+        f"from {reducer.n_samples_:,.0f} rows.",
         f"{'It' if d == 1 else 'The first'} leans most on {', '.join(names[k] for k in order)}.",
     ]
     if hasattr(last, "r2_"):
         sentences.append(
-            f"On held-out rows the model explains {max(last.r2_, 0):.1%} of the variance, with an RMSE of {last.rmse_:.3g}."
+            f"On held-out rows the model explains {max(last.r2_, 0):.1%} of the variance, "
+            f"with an RMSE of {last.rmse_:.3g}."
         )
     if getattr(reducer, "combine", None) == "regimes":
         verdicts = reducer.history_["verdict"]
@@ -97,8 +99,9 @@ def _finding(model: Any, target: str) -> str:
             np.sum(reducer.regime_labels_ < 0),
         )
         sentences.append(
-            f"Over {len(verdicts):,} blocks the directions changed {changes:,} time{'s' * (changes != 1)}, and {aside:,} "
-            f"block{' is' if aside == 1 else 's are'} set aside. The latest block's verdict is “{verdicts[-1]}”."
+            f"Over {len(verdicts):,} blocks the directions changed {changes:,} time{'s' * (changes != 1)}, "
+            f"and {aside:,} block{' is' if aside == 1 else 's are'} set aside. "
+            f"The latest block's verdict is “{verdicts[-1]}”."
         )
     return " ".join(sentences)
 

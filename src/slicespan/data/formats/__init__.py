@@ -22,11 +22,8 @@ def expand(
     found: list[tuple[Path, Path | None]] = []
     for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
         path = Path(given).expanduser()
-        matches = (
-            [path]
-            if path == STDIN or path.exists()
-            else sorted(map(Path, glob.glob(str(path), recursive=True)))
-        )
+        literal = path == STDIN or path.exists()
+        matches = [path] if literal else sorted(map(Path, glob.glob(str(path), recursive=True)))
         if not matches:
             raise DataError(f"{given}: no such file.")
         for match in matches:

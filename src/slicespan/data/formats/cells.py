@@ -43,6 +43,7 @@ _INTEGER = re.compile(r"[-+]?\d+")
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|idx|index|key|no|row|rowid|rownames)$|^id[\W_]|objid|^unnamed|^__index_level_)|[a-z]I[dD]$"
 )
+_DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|datum|fecha|datetime|timestamp)$")
 # Whole numbers this large are serial numbers or timestamps. No measurement has so many digits.
 _ID_SIZE = 10**15
 
@@ -74,6 +75,8 @@ def kind_of_cells(name: str, cells: Iterable[str]) -> str:
 def kind_of_integers(name: str, values: Array) -> str:
     if not len(values):
         return NUMBER
+    if _DATE_NAME.search(name):
+        return "date"  # A spreadsheet's serial numbers, or digits such as 20240131.
     huge = max(abs(int(values.min())), int(values.max())) >= _ID_SIZE
     # "No" and "key" also name measurements, so a name counts only where the values do not repeat.
     named = _ID_NAME.search(name) and (len(np.unique(values)) == len(values) or name.lower().endswith("id"))

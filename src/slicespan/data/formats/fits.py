@@ -66,4 +66,7 @@ def _is_null(raw: Array, values: Array, null: Any) -> Any:
         return np.isin(np.char.strip(raw), [b"", str(null).strip().encode()])
     if values.dtype.kind == "b" and raw.dtype == np.int8:
         return raw == 0
-    return raw == null if null not in (None, "") and raw.dtype.kind in "iu" else False
+    if null in (None, "") or raw.dtype.kind not in "iu":
+        return False
+    # For unsigned columns astropy writes the value after scaling, which no stored value could equal.
+    return (raw if null <= np.iinfo(raw.dtype).max else values) == null

@@ -1,0 +1,78 @@
+"""Files and clusters. It writes about 5 GB to the temporary folder."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from distributed import Client, LocalCluster
+from pyarrow import csv
+
+from slicespan import SIR, StudentSIR, scan
+
+from .timing import catalogue, command, duration, row, seconds, statsmodels_sir, table
+
+FILES, ROWS_PER_FILE = 40, 290_000
+
+
+def as_table(X, y):
+    return pa.table({f"x{k}": column for k, column in enumerate(X.T)} | {"y": y})
+
+
+def read_in_batches(path):
+    for _ in csv.open_csv(path) if path.suffix == ".csv" else pq.ParquetFile(path).iter_batches():
+        pass
+
+
+def with_pandas(path):
+    frame = pd.read_csv(path) if path.suffix == ".csv" else pd.read_parquet(path)
+    statsmodels_sir(frame.drop(columns="y").to_numpy(), frame.y.to_numpy(), 20)
+
+
+def from_files(folder):
+    headings = "SIR from the file", "PyArrow's read", "fit in memory", "against their sum", "pandas and statsmodels", "speed-up"
+    table("From a file to directions", "file", *headings)
+    for n in (362_887, 1_500_000):
+        X, y = catalogue(n, 46)
+        in_memory = seconds(partial(SIR().fit, X, y))
+        for path, write in ((folder / "t.parquet", pq.write_table), (folder / "t.csv", csv.write_csv)):
+            write(as_table(X, y), path)
+            ours = seconds(lambda path=path: SIR().fit(scan(path, target="y")))
+            read, peer = (seconds(partial(function, path), 3) for function in (read_in_batches, with_pandas))
+            times = map(duration, (ours, read, in_memory))
+            row(f"{n:,} × 46, {path.suffix[1:]}", *times, f"{ours / (read + in_memory):.2f}×", duration(peer), f"{peer / ours:.1f}×")
+            path.unlink()
+
+
+def beyond_memory(paths):
+    size = sum(path.stat().st_size for path in paths) / 1e9
+    table(f"`fit --no-link` on {FILES * ROWS_PER_FILE:,} × 46 ({size:.1f} GB of Parquet)", "method", "time", "peak memory", "on a tenth", "ratio")
+    for method in ("sir", "student"):
+        fit = partial(command, "fit", "--target", "y", "--no-link", "--method", method)
+        (whole, memory), (tenth, _) = fit(*paths), fit(*paths[: FILES // 10])
+        row(method, duration(whole), f"{memory / 1e6:.0f} MB", duration(tenth), f"{whole / tenth:.1f}×")
+
+
+def on_a_cluster(paths):
+    table(f"Single-threaded Dask workers, {len(paths) * ROWS_PER_FILE:,} × 46", "method", "one worker", "two workers", "speed-up")
+    times = {}
+    for workers in (1, 2):
+        options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+        with LocalCluster(n_workers=workers, **options) as cluster, Client(cluster):
+            SIR().fit(scan(paths[:4], target="y", distributed=True))
+            for kind in (SIR, StudentSIR):
+                times[kind, workers] = seconds(lambda kind=kind: kind().fit(scan(paths, target="y", distributed=True)), 2)
+    for kind in (SIR, StudentSIR):
+        row(kind.__name__, duration(times[kind, 1]), duration(times[kind, 2]), f"{times[kind, 1] / times[kind, 2]:.2f}×")
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name:
+        from_files(Path(name))
+        paths = [Path(name) / f"part-{k:02}.parquet" for k in range(FILES)]
+        for seed, path in enumerate(paths):
+            pq.write_table(as_table(*catalogue(ROWS_PER_FILE, 46, "student", seed)), path)
+        beyond_memory(paths)
+        on_a_cluster(paths[:12])

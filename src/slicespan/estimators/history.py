@@ -1,0 +1,48 @@
+"""What a stream keeps of every block: a row of evidence, and the block's own directions."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import Array
+from ..core.regimes import Verdict
+
+_COLUMNS = (
+    "block",
+    "n_rows",
+    "weight",
+    "eigenvalue",
+    "verdict",
+    "regime",
+    "moved",
+    "proximity",
+    "statistic",
+    "p_value",
+)
+
+
+@dataclass
+class History:
+    table: dict[str, list[Any]] = field(default_factory=lambda: {name: [] for name in _COLUMNS})
+    #: A block whose y is constant has a row of zeros here, and eigenvalue 0.
+    bases: list[Array] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.bases)
+
+    def add(
+        self, n_rows: int, weight: float, eigenvalue: float, verdict: Verdict, moved: list[str], basis: Array
+    ) -> None:
+        for number in verdict.adopted:
+            self.table["regime"][number] = verdict.label
+        row = [len(self) + 1, n_rows, weight, float(eigenvalue), verdict.word, verdict.label, moved]
+        for name, value in zip(_COLUMNS, [*row, *map(float, verdict.evidence or [np.nan] * 3)]):
+            self.table[name].append(value)
+        self.bases.append(basis)
+
+    def faded_weights(self, label: int, fading: float) -> Array:
+        """Return w for the blocks of one regime, faded by how many of them came later, and 0 for the others."""
+        members = (np.array(self.table["regime"]) == label) & (np.array(self.table["eigenvalue"]) != 0)
+        later = np.cumsum(members[::-1])[::-1] - members
+        return np.array(self.table["weight"]) * members * fading**later

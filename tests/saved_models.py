@@ -1,0 +1,90 @@
+"""A model of each kind, for the files that hold the format still.
+
+When the format gets a new version, run this file once to add its folder. Never rewrite an old folder.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+import slicespan as ss
+from slicespan.modelfile import VERSION
+
+
+def rows(seed, n=240):
+    """Rows from a formula, and not from a generator whose stream might change."""
+    grid = np.arange(1, 5 * n + 1).reshape(n, 5) + 1000 * seed
+    uniform = (np.sin(grid**2.0 % 997) * 4375.85) % 1
+    X = pd.DataFrame(np.tan(2.8 * (uniform[:, :4] - 0.5)), columns=list("abcd"))
+    return X, np.arcsinh(X.a - X.b).to_numpy() + 0.5 * uniform[:, 4]
+
+
+def follow(stream):
+    for seed in range(4):
+        X, y = rows(seed)
+        stream.partial_fit(X, y if seed < 3 else X.c.to_numpy())
+    return stream.partial_fit(*rows(9, 6))
+
+
+def kinds():
+    X, y = rows(0)
+    plain = [
+        "SIR",
+        "StudentSIR",
+        "SAVE",
+        "SIRAlpha",
+        "DirectionalRegression",
+        "PHD",
+        "MSIR",
+        "SparseSIR",
+        "SIRRegressor",
+    ]
+    return {name: lambda name=name: getattr(ss, name)().fit(X, y) for name in plain} | {
+        "one-pass": lambda: ss.SIR().partial_fit(X, y),
+        "ridge-spline": lambda: ss.StudentSIR(basis="spline", regularization="ridge").fit(X, y),
+        "piecewise": lambda: ss.SIRRegressor(link="piecewise").fit(X, y),
+        "pipeline": lambda: (
+            Pipeline([("first", ss.Preprocess("asinh")), ("last", ss.SIRRegressor())])
+            .set_output(transform="pandas")
+            .fit(X, y)
+        ),
+        "regimes": lambda: follow(ss.StreamSIR(ss.SIR(1, n_slices=8))),
+        "adaptive": lambda: follow(ss.StreamSIR(ss.SIR(1, n_slices=8), combine="adaptive")),
+    }
+
+
+def outputs(model):
+    """Return all that a model can tell of new rows, and then what it becomes on taking them in."""
+    X, y = rows(5)
+    last = model.steps[-1][1] if hasattr(model, "steps") else model
+    assert "Eigenvalues" in str(last.summary())
+    found = {
+        name: getattr(model, name)(X[:3])
+        for name in ("transform", "predict", "predict_interval", "is_outside")
+        if hasattr(model, name)
+    }
+    found |= {
+        name: getattr(last, name)
+        for name in ("eigenvalues_", "standard_errors_", "location_", "similarity_")
+        if hasattr(last, name)
+    }
+    if hasattr(model, "row_weights"):
+        found["row_weights"] = model.row_weights(X[:3], y[:3])
+    if hasattr(model, "partial_fit"):
+        found["continued"] = model.partial_fit(X, y).components_
+    return {name: np.asarray(values, dtype=float).tolist() for name, values in found.items()}
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).parent / "saved" / f"v{VERSION}"
+    if folder.exists():
+        sys.exit(f"{folder} exists, and released files must stay as they are.")
+    folder.mkdir(parents=True)
+    for name, fit in kinds().items():
+        ss.save(fit(), folder / f"{name}.npz")
+    expected = {name: outputs(ss.load(folder / f"{name}.npz")) for name in kinds()}
+    (folder / "expected.json").write_text(json.dumps(expected) + "\n")

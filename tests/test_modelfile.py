@@ -1,0 +1,172 @@
+import io
+import json
+import pickle
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import PROJECTIONS
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from saved_models import kinds, outputs
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import KFold
+
+from slicespan import SIR, ModelFileError, SIRRegressor, StreamSIR, StudentSIR, load, save
+from slicespan.datasets import make_model, make_stream
+
+SAVED = Path(__file__).parent / "saved"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model"
+
+
+@pytest.mark.parametrize("kind", PROJECTIONS)
+@pytest.mark.parametrize("n", [500, 5])
+def test_loaded_equals_saved(kind, n, frame, path):
+    X, y = frame.drop(columns="y"), frame.y
+    model = kind().fit(X[:n], y[:n])
+    save(model, path)
+    loaded = load(path)
+    assert (type(loaded), repr(loaded), list(loaded.feature_names_in_)) == (kind, repr(model), list(X))
+    np.testing.assert_array_equal(loaded.transform(X), model.transform(X))
+    assert str(loaded.summary()) == str(model.summary())
+
+
+@pytest.mark.parametrize("name", kinds())
+@pytest.mark.parametrize("version", sorted(folder.name for folder in SAVED.glob("v*")))
+def test_files_of_every_released_format_open_whole(name, version):
+    expected = json.loads((SAVED / version / "expected.json").read_text())[name]
+    found = outputs(load(SAVED / version / f"{name}.npz"))
+    assert found.keys() == expected.keys()
+    for key, values in expected.items():
+        np.testing.assert_allclose(found[key], values, rtol=1e-6, atol=1e-9, err_msg=key)
+
+
+@pytest.mark.parametrize("combine", ["regimes", "adaptive"])
+def test_a_stream_that_is_saved_after_every_block_equals_an_unbroken_one(combine, path):
+    unbroken, resumed = StreamSIR(combine=combine), StreamSIR(combine=combine)
+    for X, y, _ in make_stream("drift", 13, random_state=0):
+        for rows in (slice(7), slice(7, None)):
+            unbroken.partial_fit(X[rows], y[rows])
+            save(resumed.partial_fit(X[rows], y[rows]), path)
+            resumed = load(path)
+    np.testing.assert_allclose(resumed.components_, unbroken.components_, atol=1e-13)
+    assert resumed.history_["verdict"] == unbroken.history_["verdict"]
+
+
+@pytest.mark.parametrize(
+    "fit", [StudentSIR().fit, SIRRegressor().fit, StreamSIR().fit, lambda X, y: SIR().partial_fit(X, y)]
+)
+def test_no_row_and_nothing_of_size_n_is_written(fit, path):
+    X, y, _ = make_model("I", 30_000, 4, random_state=0)
+    save(fit(X, y), path)
+    assert path.stat().st_size < X.nbytes / 12
+    with np.load(path) as arrays:
+        tables = [array[:, -4:] for array in arrays.values() if array.ndim == 2 and array.shape[1] in (4, 5)]
+    assert not any(np.isin(table, X).all(axis=1).any() for table in tables)
+
+
+def test_a_part_that_needs_pickle_is_refused_by_name_and_the_old_file_stays(base, path):
+    save(SIR(cv=KFold(3), regularization="ridge").fit(*base), path)
+    before = path.read_bytes()
+    for model, name in [(SIR(basis=np.cbrt), "basis is cbrt"), (SIRRegressor(link=Ridge()), "link is Ridge")]:
+        with pytest.raises(ModelFileError, match=name):
+            save(model.fit(*base), path)
+    with pytest.raises(ModelFileError, match="not been fitted"):
+        save(SIR(), path)
+    assert [own.read_bytes() for own in path.parent.iterdir()] == [before]
+
+
+def rewrite(path, edit=lambda header: None, **members):
+    with zipfile.ZipFile(path) as archive:
+        contents = {name: archive.read(name) for name in archive.namelist()}
+    header, buffer = json.loads(np.load(io.BytesIO(contents["header.npy"])).tobytes()), io.BytesIO()
+    edit(header)
+    np.save(buffer, np.frombuffer(json.dumps(header).encode(), np.uint8))
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in (contents | {"header.npy": buffer.getvalue()} | members).items():
+            archive.writestr(name, content)
+
+
+def test_errors_say_what_is_wrong_with_a_file(base, path):
+    with pytest.raises(ModelFileError, match="No such file"):
+        load(path)
+    save(SIR().fit(*base), path)
+    whole = path.read_bytes()
+    rewrite(path, lambda header: header.update(version=99))
+    for content, message in [
+        (path.read_bytes(), "newer release"),
+        (whole[:-40], "truncated"),
+        (b"", "truncated"),
+        (b"a,b\n1,2\n", "not a slicespan"),
+    ]:
+        path.write_bytes(content)
+        with pytest.raises(ModelFileError, match=message):
+            load(path)
+
+
+class Touch:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+def test_a_file_runs_no_code_and_absurd_sizes_are_refused(base, path):
+    marker, pickled, huge = path.with_name("ran"), io.BytesIO(), io.BytesIO()
+    np.save(pickled, np.array([Touch(marker)], dtype=object), allow_pickle=True)
+    np.lib.format.write_array_header_1_0(
+        huge, {"descr": "<f8", "fortran_order": False, "shape": (10**6, 10**6)}
+    )
+    for change in [
+        {"a0.npy": pickled.getvalue()},
+        {"a0.npy": pickle.dumps(Touch(marker))},
+        {"a0.npy": huge.getvalue()},
+        {"edit": lambda header: header["model"].update({"class": "Path"})},
+        {"edit": lambda header: header["model"]["state"].update({"transform": 1})},
+        {"edit": lambda header: header["model"]["state"].update({"n_features_in_": 10**12})},
+    ]:
+        save(SIR().fit(*base), path)
+        rewrite(path, **change)
+        with pytest.raises(ModelFileError, match="damaged"):
+            load(path)
+    assert not marker.exists()
+
+
+def nodes(tree):
+    for key, child in (
+        tree.items() if isinstance(tree, dict) else enumerate(tree) if isinstance(tree, list) else ()
+    ):
+        yield tree, key
+        yield from nodes(child)
+
+
+@settings(max_examples=300)
+@given(
+    st.sampled_from(sorted(kinds())),
+    st.integers(0, 10**6),
+    st.sampled_from([None, "bytes", -1, 10**30, "x", [], {}, {"array": "a0"}]),
+)
+def test_a_damaged_file_loads_or_raises_only_our_error(tmp_path_factory, name, seed, value):
+    path, random = tmp_path_factory.mktemp("fuzz") / "model", np.random.default_rng(seed)
+    content = np.frombuffer((SAVED / "v1" / f"{name}.npz").read_bytes(), np.uint8).copy()
+    if value == "bytes":
+        content[random.integers(len(content), size=3)] ^= 0x55
+    path.write_bytes(content.tobytes())
+
+    def damage(header):
+        places = list(nodes(header))
+        parent, key = places[random.integers(len(places))]
+        parent[key] = value
+
+    if value != "bytes":
+        rewrite(path, damage)
+    try:
+        assert hasattr(load(path), "transform")
+    except ModelFileError as error:
+        assert str(path) in str(error)
