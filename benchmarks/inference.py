@@ -23,7 +23,10 @@ def main():
     table("Inference", "job", "slicespan", "statsmodels", "speed-up")
     X, y = catalogue(362_887, 46)
     jobs = {
-        "SAVE, 362,887 × 46": (partial(SAVE().fit, X, y), lambda: dimred.SAVE(y, X).fit(slice_n=len(y) // 10)),
+        "SAVE, 362,887 × 46": (
+            partial(SAVE().fit, X, y),
+            lambda: dimred.SAVE(y, X).fit(slice_n=len(y) // 10),
+        ),
         "PHD, 362,887 × 46": (partial(PHD().fit, X, y), lambda: dimred.PHD(y, X).fit(resid=True)),
     }
     for n, p in ((500, 10), (5000, 20), (30_000, 46)):

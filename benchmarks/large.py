@@ -32,7 +32,14 @@ def with_pandas(path):
 
 
 def from_files(folder):
-    headings = "SIR from the file", "PyArrow's read", "fit in memory", "against their sum", "pandas and statsmodels", "speed-up"
+    headings = (
+        "SIR from the file",
+        "PyArrow's read",
+        "fit in memory",
+        "against their sum",
+        "pandas and statsmodels",
+        "speed-up",
+    )
     table("From a file to directions", "file", *headings)
     for n in (362_887, 1_500_000):
         X, y = catalogue(n, 46)
@@ -42,13 +49,26 @@ def from_files(folder):
             ours = seconds(lambda path=path: SIR().fit(scan(path, target="y")))
             read, peer = (seconds(partial(function, path), 3) for function in (read_in_batches, with_pandas))
             times = map(duration, (ours, read, in_memory))
-            row(f"{n:,} × 46, {path.suffix[1:]}", *times, f"{ours / (read + in_memory):.2f}×", duration(peer), f"{peer / ours:.1f}×")
+            row(
+                f"{n:,} × 46, {path.suffix[1:]}",
+                *times,
+                f"{ours / (read + in_memory):.2f}×",
+                duration(peer),
+                f"{peer / ours:.1f}×",
+            )
             path.unlink()
 
 
 def beyond_memory(paths):
     size = sum(path.stat().st_size for path in paths) / 1e9
-    table(f"`fit --no-link` on {FILES * ROWS_PER_FILE:,} × 46 ({size:.1f} GB of Parquet)", "method", "time", "peak memory", "on a tenth", "ratio")
+    table(
+        f"`fit --no-link` on {FILES * ROWS_PER_FILE:,} × 46 ({size:.1f} GB of Parquet)",
+        "method",
+        "time",
+        "peak memory",
+        "on a tenth",
+        "ratio",
+    )
     for method in ("sir", "student"):
         fit = partial(command, "fit", "--target", "y", "--no-link", "--method", method)
         (whole, memory), (tenth, _) = fit(*paths), fit(*paths[: FILES // 10])
@@ -56,16 +76,34 @@ def beyond_memory(paths):
 
 
 def on_a_cluster(paths):
-    table(f"Single-threaded Dask workers, {len(paths) * ROWS_PER_FILE:,} × 46", "method", "one worker", "two workers", "speed-up")
+    table(
+        f"Single-threaded Dask workers, {len(paths) * ROWS_PER_FILE:,} × 46",
+        "method",
+        "one worker",
+        "two workers",
+        "speed-up",
+    )
     times = {}
     for workers in (1, 2):
-        options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+        options = {
+            "threads_per_worker": 1,
+            "host": "127.0.0.1",
+            "dashboard_address": None,
+            "silence_logs": 50,
+        }
         with LocalCluster(n_workers=workers, **options) as cluster, Client(cluster):
             SIR().fit(scan(paths[:4], target="y", distributed=True))
             for kind in (SIR, StudentSIR):
-                times[kind, workers] = seconds(lambda kind=kind: kind().fit(scan(paths, target="y", distributed=True)), 2)
+                times[kind, workers] = seconds(
+                    lambda kind=kind: kind().fit(scan(paths, target="y", distributed=True)), 2
+                )
     for kind in (SIR, StudentSIR):
-        row(kind.__name__, duration(times[kind, 1]), duration(times[kind, 2]), f"{times[kind, 1] / times[kind, 2]:.2f}×")
+        row(
+            kind.__name__,
+            duration(times[kind, 1]),
+            duration(times[kind, 2]),
+            f"{times[kind, 1] / times[kind, 2]:.2f}×",
+        )
 
 
 def main():

@@ -4,9 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from slicespan.core import quantiles
+from slicespan.core.arrays import slice_numbers
 from slicespan.core.chunk import Chunk, merge_all
 from slicespan.core.quantiles import ScannedResponse, SortedResponse
-from slicespan.core.slicing import cut_points, slice_numbers
+from slicespan.core.slicing import cut_points
 from slicespan.core.tally import Tally
 
 responses = st.lists(

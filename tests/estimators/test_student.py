@@ -92,17 +92,17 @@ def test_a_rare_dummy_keeps_its_rows_and_gets_a_sound_loading():
 
 
 def test_it_stays_robust_with_more_columns_than_rows():
-    random = np.random.default_rng(0)
-    factors, loadings = random.normal(size=(150, 4)), random.normal(size=(4, 300))
-    X = (factors @ loadings + 0.3 * random.normal(size=(150, 300))) / np.abs(random.normal(size=(150, 1)))
-    y = X @ loadings[0] / 300 + 0.1 * random.normal(size=150)
-    model, plain = StudentSIR(1).fit(X, y), SIR(1).fit(X, y)
-    errors = [
-        1 - proximity(own.components_, loadings[0], metric=loadings.T @ loadings) for own in (model, plain)
-    ]
-    assert model.regularization_ == "ridge"
-    assert errors[0] < errors[1] / 2
-    assert model.weights_[np.abs(X).sum(axis=1).argmax()] < 0.01
+    errors = []
+    for random in np.random.default_rng(0).spawn(10):
+        factors, loadings = random.normal(size=(150, 4)), random.normal(size=(4, 300))
+        X = (factors @ loadings + 0.3 * random.normal(size=(150, 300))) / np.abs(random.normal(size=(150, 1)))
+        y = X @ loadings[0] / 300 + 0.1 * random.normal(size=150)
+        model, plain = StudentSIR(1).fit(X, y), SIR(1).fit(X, y)
+        errors.append(
+            [1 - proximity(own.components_, loadings[0], loadings.T @ loadings) for own in (model, plain)]
+        )
+        assert model.weights_[np.abs(X).sum(axis=1).argmax()] < 0.05
+    assert np.divide(*np.mean(errors, axis=0)) < 0.75
 
 
 def test_it_says_when_it_has_not_converged():

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from ..core.arrays import Array
+from ..core.arrays import Array, slice_numbers
 from ..core.moments import Moments, Sums, gather, moments_of
-from ..core.slicing import MAX_SLICES, cut_points, slice_numbers
+from ..core.slicing import MAX_SLICES, cut_points
 from ..core.solver import Pencil, solve
 from ..core.subspaces import closeness
 from ..core.whitening import whiten

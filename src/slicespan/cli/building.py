@@ -22,6 +22,7 @@ from .progress import Progress
 
 Options = dict[str, Any]
 
+_TRIM_THRESHOLD = "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_"
 _ESTIMATOR_OPTIONS = ("n_components", "n_slices", "basis", "alpha", "regularization", "penalty", "noise")
 _SCAN_OPTIONS = {
     **{
@@ -135,6 +136,8 @@ def cluster(options: Options) -> Iterator[None]:
             if workers:
                 # Workers inherit this, and would otherwise print each refusal as a traceback.
                 os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
+                # Dask's default makes workers hand each tile's memory back to the system, which triples their time.
+                stack.enter_context(require("dask", "dask").config.set({_TRIM_THRESHOLD: None}))
                 local = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
                 address = stack.enter_context(
                     distributed.LocalCluster(n_workers=workers, threads_per_worker=1, **local)

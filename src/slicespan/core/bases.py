@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import DataError
-from .arrays import Array, as_float, beside, centred, namespace, to_host
+from .arrays import Array, as_float, beside, centred, namespace, slice_numbers, to_host
 from .chunk import Chunk
-from .slicing import slice_numbers
 
 
 class Basis(ABC):

@@ -70,7 +70,7 @@ def choose_dimension(
 ) -> int:
     """Add directions while the likelihood ratio rejects, with a bar that rises to BIC's as n grows."""
     tests = likelihood_ratio_tests(eigenvalues, n, p, h, efficiency, fitted)
-    gains = -np.diff(tests.statistic, append=0)
+    gains = tests.statistic - np.concatenate([tests.statistic[1:], [0]])
     new_parameters = p + h - 2 * np.arange(len(gains)) - 1
     bar = n / (n + 5000) * np.log(n) * new_parameters
     # Claiming any structure at all takes more evidence than adding to it.

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from .arrays import Array, or_one
+from .whitening import whiten
 
 
 @dataclass
@@ -31,13 +32,14 @@ def check_linearity(z: Array, directions: Array, weights: Array) -> Linearity:
     # Bounded bends and a sandwich variance keep heavy tails alone from raising the alarm.
     bounded = np.tanh(indices / or_one(2 * np.abs(indices) @ root**2)[:, None])
     terms = np.vstack([np.ones(len(z)), indices, bounded**2, bounded**3]) * root
-    axes = np.linalg.qr(terms.T)[0]
+    gram = terms @ terms.T
+    axes = whiten(gram + np.diag(1e-10 * gram.diagonal() + 1e-30)).apply(terms.T)
     linear, bends = axes[:, : 1 + len(indices)], axes[:, 1 + len(indices) :]
     z = z * root[:, None]
     residuals = z - linear @ (linear.T @ z)
     squares = residuals * residuals
     left = squares.sum(axis=0)
-    explained = (bends.T @ residuals) ** 2 * (left > 1e-9 * np.einsum("ij,ij->j", z, z))
+    explained = (bends.T @ residuals) ** 2 * (left > 1e-7 * np.einsum("ij,ij->j", z, z))
     if not explained.size:
         return Linearity(0, 0.0, 1.0)
     shares = explained.sum(axis=0) / or_one(left)

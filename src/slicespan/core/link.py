@@ -6,11 +6,21 @@ from operator import add
 
 import numpy as np
 
-from .arrays import Array, beside, namespace, or_one, robust_location, row_squares, sum_by, to_host
+from .arrays import (
+    Array,
+    beside,
+    namespace,
+    or_one,
+    robust_location,
+    row_squares,
+    slice_numbers,
+    sum_by,
+    to_host,
+)
 from .prototypes import equal_cells
 from .quantiles import SortedResponse
-from .ridge import fit_ridge
-from .slicing import cut_points, slice_numbers
+from .ridge import RidgeFit, fit_ridge
+from .slicing import cut_points
 
 # Indices are compressed beyond about this many spreads, if some lie far out and that predicts better.
 _SOFT_LIMIT, _FAR_OUT = 2.0, 8.0
@@ -74,7 +84,9 @@ def _squared_distances(u: Array, knots: Array) -> Array:
     ones = xp.ones((u.shape[0], 1), dtype=u.dtype, device=u.device)
     left = xp.concat([u, row_squares(u)[:, None], ones], axis=1)
     right = np.vstack([-2 * knots.T, np.ones(len(knots)), row_squares(knots)])
-    return xp.abs(left @ beside(right, u))
+    squares = left @ beside(right, u)
+    # Rounding can leave a zero slightly negative.
+    return np.abs(squares, out=squares) if xp is np else xp.abs(squares)
 
 
 def _cubes(u: Array, knots: Array) -> Array:
@@ -83,33 +95,36 @@ def _cubes(u: Array, knots: Array) -> Array:
     return squares
 
 
-def fit_spline(indices: Array, y: Array, weights: Array, compress: bool | None = None) -> SplineLink:
-    """Fit the link, choosing its smoothness. `compress` None also chooses whether to compress the tails."""
+def fit_spline(
+    indices: Array, y: Array, weights: Array, compress: bool | None = None, rough: bool = False
+) -> SplineLink:
+    """Fit the link, choosing its smoothness. `compress` None also chooses whether to compress the tails.
+
+    A `rough` fit takes at most half as many knots, and a quarter of the time.
+    """
     step = -(-len(y) // _KNOT_ROWS)
     centre, scale = robust_location(indices[::step], weights[::step])
     scale = or_one(np.maximum(scale, 1e-3 * np.average(np.abs(indices - centre), axis=0, weights=weights)))
-    far_out = np.abs((indices - centre) / scale).max() > _FAR_OUT
-    best = None
-    for option in [compress] if compress is not None else [False, True] if far_out else [False]:
-        link = SplineLink(centre, scale, option, *[np.empty(0)] * 3)
+    n_halvings = int(np.clip(np.log2(len(y) / 4), 1, min(3 + indices.shape[1], 5 if rough else 6)))
+    spread = or_one(np.std(y))
+
+    def fitted(compressed: bool) -> tuple[SplineLink, RidgeFit]:
+        link = replace(straight_link(0, 0), centre=centre, scale=scale, compress=compressed)
         u = link._coordinates(indices)
-        knots = _knots(u, weights, step)
+        knots = _knots(u, weights, step, n_halvings)
         shapes = _penalised_shapes(knots)
-        spread = or_one(np.std(y))
         fit = fit_ridge(np.column_stack([np.ones(len(y)), u]), _cubes(u, knots) @ shapes, y / spread, weights)
-        error = fit.left_out_residuals @ fit.left_out_residuals
-        if best is None or error < best[0]:
-            best = (
-                error,
-                replace(link, knots=knots, linear=fit.free * spread, bends=shapes @ fit.penalised * spread),
-            )
-    assert best is not None
-    return best[1]
+        return replace(
+            link, knots=knots, linear=fit.free * spread, bends=shapes @ fit.penalised * spread
+        ), fit
+
+    if compress is not None or np.abs((indices - centre) / scale).max() <= _FAR_OUT:
+        return fitted(bool(compress))[0]
+    return min(map(fitted, (False, True)), key=lambda result: result[1].left_out_error())[0]
 
 
-def _knots(u: Array, weights: Array, step: int) -> Array:
+def _knots(u: Array, weights: Array, step: int, n_halvings: int) -> Array:
     """Place knots where the rows are dense, then as many again where those leave the widest gaps."""
-    n_halvings = int(np.clip(np.log2(len(u) / 4), 1, min(3 + u.shape[1], 6)))
     cells = equal_cells(u[::step], weights[::step], n_halvings)
     size = int(cells.max()) + 1
     knots = (

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from .arrays import Array, beside, namespace, to_host
+from .arrays import Array, beside, namespace, slice_numbers, to_host
 from .chunk import Chunk, Pass
 from .tally import Tally
 
@@ -101,6 +101,6 @@ class ScannedResponse(Distribution):
 
 def _tally_within(low: Array, high: Array, chunk: Chunk) -> Tally:
     chunk = chunk.on_host()
-    nearest = np.searchsorted(low, chunk.y, side="right") - 1
+    nearest = slice_numbers(chunk.y, np.nextafter(low, -np.inf)) - 1
     inside = (nearest >= 0) & (chunk.y <= high[nearest]) & (chunk.weights > 0)
     return Tally.of(chunk.y[inside], chunk.weights[inside, None], _TALLY_BINS)

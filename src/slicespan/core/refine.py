@@ -19,7 +19,7 @@ def refine(Z: Array, y: Array, weights: Array, start: Array) -> Array:
     """
     n, directions = len(y), start
     indices = Z @ directions.T
-    link = fit_spline(indices, y, weights)
+    link = fit_spline(indices, y, weights, rough=True)
     fitted = link(indices)
     for _ in range(_STEPS):
         slopes = link.gradient(indices)
@@ -35,7 +35,7 @@ def refine(Z: Array, y: Array, weights: Array, start: Array) -> Array:
             break
         directions = proposed
         indices = Z @ directions.T
-        link, previous = fit_spline(indices, y, weights, link.compress), fitted
+        link, previous = fit_spline(indices, y, weights, link.compress, rough=True), fitted
         fitted = link(indices)
         if weights @ (fitted - previous) ** 2 < _SETTLED * (weights @ (y - fitted) ** 2):
             break

@@ -1,5 +1,6 @@
 """Ridge regression that chooses its own penalty."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,8 @@ class RidgeFit(NamedTuple):
     #: The coefficients of the unpenalised terms, and of the penalised ones.
     free: Array
     penalised: Array
-    #: Each row's weighted residual had it been left out.
-    left_out_residuals: Array
+    #: Returns the weighted squared error of predicting each row from the others.
+    left_out_error: Callable[[], float]
 
 
 def fit_ridge(free: Array, penalised: Array, y: Array, weights: Array) -> RidgeFit:
@@ -23,10 +24,10 @@ def fit_ridge(free: Array, penalised: Array, y: Array, weights: Array) -> RidgeF
     axes, solver = axes[:, kept], mixing[kept].T / singular[kept]
     terms, target = penalised * root, y * root[:, 0]
     overlap, explained = axes.T @ terms, axes.T @ target
-    terms, target = terms - axes @ overlap, target - axes @ explained
+    terms -= axes @ overlap
+    target -= axes @ explained
     values, vectors = _principal_axes(terms)
-    scores = terms @ vectors
-    moment = scores.T @ target
+    moment = target @ terms @ vectors
     coefficients, shrunk = np.zeros(len(values)), values
     if len(values) and (spare := len(y) - axes.shape[1]) > 0:
         grid = values[-1] * np.geomspace(1e3, 1e-12, 61)[:, None]
@@ -35,10 +36,13 @@ def fit_ridge(free: Array, penalised: Array, y: Array, weights: Array) -> RidgeF
         )
         shrunk = values + grid[np.argmin(spare * np.log(misfit) + np.log1p(values / grid).sum(axis=1))]
         coefficients = moment / shrunk
-    leverage = row_squares(axes) + scores**2 @ (1 / shrunk)
-    left_out = (target - scores @ coefficients) / np.maximum(1 - leverage, 1e-9)
-    coefficients = vectors @ coefficients
-    return RidgeFit(solver @ (explained - overlap @ coefficients), coefficients, left_out)
+    found = vectors @ coefficients
+
+    def left_out_error() -> float:
+        leverage = row_squares(axes) + row_squares(terms @ (vectors / np.sqrt(shrunk)))
+        return float(np.sum(((target - terms @ found) / np.maximum(1 - leverage, 1e-9)) ** 2))
+
+    return RidgeFit(solver @ (explained - overlap @ found), found, left_out_error)
 
 
 def _principal_axes(terms: Array) -> tuple[Array, Array]:

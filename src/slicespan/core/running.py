@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .arrays import Array, centred, sum_by
+from .arrays import Array, centred, slice_numbers, sum_by
 from .chunk import Chunk
 from .moments import Sums
 from .quantiles import SortedResponse
-from .slicing import cut_points, slice_numbers
+from .slicing import cut_points
 from .tally import Tally
 
 _BINS = 4096

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .arrays import Array, beside, namespace
+from .arrays import Array
 from .quantiles import Distribution
 
 MAX_SLICES = 1000
@@ -49,7 +49,7 @@ def cut_points(response: Distribution, n_slices: int) -> Array:
         cuts |= {start: np.nextafter(value, -np.inf), end: value}
     tiny = 1e-12 * response.total
     masses = np.array(sorted(cuts))
-    masses = masses[(np.diff(masses, prepend=0) > tiny) & (masses < response.total - tiny)]
+    masses = masses[(masses - np.concatenate([[0], masses[:-1]]) > tiny) & (masses < response.total - tiny)]
     while len(masses) >= n_slices:
         sizes = np.diff(masses, prepend=0, append=response.total)
         masses = np.delete(masses, np.argmin(sizes[:-1] + sizes[1:]))
@@ -64,14 +64,3 @@ def _targets(total: float, n_slices: int, heavy: list[tuple[float, float]]) -> t
     for start, end in heavy:
         targets[targets > start] += end - start
     return targets, share
-
-
-def slice_numbers(y: Array, cuts: Array) -> Array:
-    """Return each value's slice, counting from zero."""
-    if not isinstance(y, np.ndarray):
-        return namespace(y).searchsorted(beside(cuts, y), y)
-    if len(cuts) > 255:
-        return np.searchsorted(cuts, y)
-    # Counting comparisons has no branches, and is 5 to 18 times faster than a binary search.
-    above = np.ascontiguousarray(y) > cuts[:, None]
-    return above.view(np.uint8).sum(axis=0, dtype=np.uint8).astype(np.intp)

@@ -198,6 +198,13 @@ class FileSource(Source):
             self._settled = on_device(self._kept_or_self(), self.device)
         return self._settled
 
+    def for_one_pass(self) -> Source:
+        large = self._total is not None and 8 * self._total * self.schema.n_features > MEMORY_BYTES / 8
+        return self if large and not (self._settled or self.distributed or self.device) else self.settle()
+
+    def rows(self, purpose: str) -> Chunk:
+        return super().rows(purpose) if self.settle() is self else self.settle().rows(purpose)
+
     def _kept_or_self(self) -> Source:
         """Text is parsed once and kept, as is any small file. A large binary file is read again in each pass."""
         if self._kept is None and (

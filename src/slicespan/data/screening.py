@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.arrays import Array
-from ..core.chunk import Chunk, Columns
+from ..core.chunk import Chunk
 from ..errors import DataError
 from .formats.cells import to_labels
 from .formats.table import Table, reading
@@ -18,7 +18,7 @@ from .selection import Selection
 _PLACEHOLDERS = (-9999.0, -999.0, -99.0)
 # Other values count as near a placeholder if they are below this share of it.
 _NEAR = 0.75
-_LAST_ROWS = 3
+_LAST_ROWS = 10
 
 
 @dataclass
@@ -107,98 +107,98 @@ def screen(
     numeric = [*selection.predictors, *(name for name in roles if name not in selection.labelled)]
     own = [*table.resolve(selection.predictors), *table.resolve(numeric[len(selection.predictors) :])]
     table.missing_words = missing.words
-    totals, position = np.zeros(len(numeric)), table.first_row
+    names, totals, position = [*numeric, *labelled], np.zeros(len(numeric)), table.first_row
     with reading(table.path):
         for batch in table.batches(own, [*table.resolve(labelled), *carried]):
-            values = [_blanked(column, missing.numbers) for column in batch.numbers]
-            values += [
-                label_codes(to_labels(column, missing.words)) for column in batch.carried[: len(labelled)]
-            ]
-            extra = batch.carried[len(labelled) :]
-            if not (n := len(values[0])):
+            values, extra = _blanked(batch.numbers, missing.numbers), batch.carried[len(labelled) :]
+            if labelled:
+                codes = [
+                    label_codes(to_labels(column, missing.words)) for column in batch.carried[: len(labelled)]
+                ]
+                values = np.column_stack([values if numeric else np.empty((len(codes[0]), 0)), *codes])
+            if not len(values):
                 continue
-            columns = dict(zip([*numeric, *labelled], values))
-            gaps, sums = _inspect(columns, audit, missing.suspicious, table, position)
+            sums, gaps = _inspect(values, names, table.label, position)
+            if missing.suspicious:
+                _count_placeholders(values, names, audit)
             totals += sums[: len(numeric)]
-            kept = (
-                _without_totals(values[: len(numeric)], totals, position - table.first_row + n)
-                if selection.predictors
-                else n
-            )
-            if kept < n:
-                columns = {name: column[:kept] for name, column in columns.items()}
-                gaps, extra = (
-                    {name: gap[:kept] for name, gap in gaps.items()},
-                    [column[:kept] for column in extra],
-                )
-                audit.totals_rows += 1
-            audit.missing += {name: int(gap.sum()) for name, gap in gaps.items()}
-            complete = ~np.logical_or.reduce(list(gaps.values())) if gaps else None
-            rows = _chunk(columns, selection, kept, start + position)
-            rows = rows if complete is None else rows.take(complete)
-            audit.rows_read, audit.rows_left_out = (
-                audit.rows_read + kept,
-                audit.rows_left_out + kept - rows.n_rows,
-            )
-            position += kept
+            if selection.predictors:
+                kept = _rows_before_totals(values[:, : len(numeric)], totals, position - table.first_row)
+                audit.totals_rows += kept < len(values)
+                values, extra = values[:kept], [column[:kept] for column in extra]
+            rows, complete = _chunk(values, names, selection, start + position), None
+            if gaps is not None:
+                audit.missing += Counter(dict(zip(names, gaps[: len(values)].sum(axis=0).tolist())))
+                complete = gaps[: len(values)].sum(axis=1) == 0
+                rows = rows.take(complete)
+            audit.rows_read += len(values)
+            audit.rows_left_out += len(values) - rows.n_rows
+            position += len(values)
             yield Screened(rows, complete, extra)
     audit.totals_rows += table.totals_rows
 
 
-def _blanked(column: Array, marks: list[float]) -> Array:
-    # In the column's own precision, so that -99.9 is found among float32 values too.
-    return np.where(np.isin(column, np.array(marks, dtype=column.dtype)), np.nan, column) if marks else column
+def _blanked(values: Array, marks: list[float]) -> Array:
+    if not marks:
+        return values
+    with np.errstate(over="ignore"):
+        # Also as a float32 column would have stored them.
+        return np.where(np.isin(values, [*marks, *np.array(marks, np.float32).tolist()]), np.nan, values)
 
 
-def _inspect(
-    columns: dict[str, Array], audit: Audit, suspicious: bool, table: Table, rows_before: int
-) -> tuple[dict[str, Array], Array]:
-    """Return where each column has gaps, and its sum. Clean columns cost a sum and a minimum."""
-    gaps, sums = {}, []
-    for name, column in columns.items():
-        with np.errstate(invalid="ignore", over="ignore"):
-            total = column.sum(dtype=float)
-        if not np.isfinite(total):
-            if (infinite := np.isinf(column)).any():
-                raise DataError(
-                    f"{table.label}: row {rows_before + infinite.argmax() + 1}, column {name!r} holds infinity. "
-                    f"Correct it, or leave such rows out with --missing {column[infinite.argmax()]:g}."
-                )
-            gaps[name] = np.isnan(column)
-            column = column[~gaps[name]]
-            total = column.sum(dtype=float)
-        sums.append(total)
-        if suspicious and column.min(initial=0) < _NEAR * _PLACEHOLDERS[-1]:
-            low = column[column < _NEAR * _PLACEHOLDERS[-1]]
-            ordinary = low[~np.isin(low, _PLACEHOLDERS)]
-            audit.placeholders += {(name, value): int(np.sum(low == value)) for value in _PLACEHOLDERS}
-            audit.near += {(name, value): int(np.sum(ordinary < _NEAR * value)) for value in _PLACEHOLDERS}
-    return gaps, np.array(sums)
+def _inspect(values: Array, names: list[str], label: str, rows_before: int) -> tuple[Array, Array | None]:
+    """Return each column's sum, and which cells are missing if any is. A clean batch costs one product."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        sums = np.ones(len(values)) @ values
+        if np.isfinite(sums).all():
+            return sums, None
+        if (infinite := np.isinf(values)).any():
+            row, column = np.argwhere(infinite)[0]
+            raise DataError(
+                f"{label}: row {rows_before + row + 1}, column {names[column]!r} holds infinity. "
+                f"Correct it, or leave such rows out with --missing {values[row, column]:g}."
+            )
+        gaps = np.isnan(values)
+        return np.ones(len(values)) @ np.where(gaps, 0, values), gaps
 
 
-def _without_totals(columns: list[Array], totals: Array, n_so_far: int) -> int:
+def _count_placeholders(values: Array, names: list[str], audit: Audit) -> None:
+    threshold = _NEAR * _PLACEHOLDERS[-1]
+    if values.min(initial=0) >= threshold:
+        return
+    rows, columns = np.nonzero(values < threshold)
+    low = values[rows, columns]
+    ordinary = ~np.isin(low, _PLACEHOLDERS)
+    for mark in _PLACEHOLDERS:
+        for counter, chosen in (
+            (audit.placeholders, low == mark),
+            (audit.near, ordinary & (low < _NEAR * mark)),
+        ):
+            counts = np.bincount(columns[chosen])
+            counter.update(
+                {(names[column], mark): int(counts[column]) for column in np.flatnonzero(counts).tolist()}
+            )
+
+
+def _rows_before_totals(values: Array, totals: Array, rows_before: int) -> int:
     """Return how many rows of a batch come before a closing row that holds the sums of all rows above it."""
-    tail = np.array([column[-_LAST_ROWS:] for column in columns], dtype=float).T
+    tail = values[-_LAST_ROWS:]
     filled = np.flatnonzero(np.isfinite(tail).any(axis=1))
-    if len(filled) and n_so_far > 5:
+    if len(filled) and rows_before + len(values) > 5:
         last = tail[filled[-1]]
         telling = np.isfinite(last) & (last != 0)
         # Sums of rounded cells match only roughly, and a sheet may total only some columns.
         matches = np.abs(totals - 2 * last)[telling] <= 2e-3 * np.abs(last[telling])
         if matches.sum() >= max(2, 0.6 * telling.sum()):
-            return len(columns[0]) - len(tail) + int(filled[-1])
-    return len(columns[0])
+            return len(values) - len(tail) + int(filled[-1])
+    return len(values)
 
 
-def _chunk(columns: dict[str, Array], selection: Selection, n: int, start: int) -> Chunk:
-    X = (
-        Columns([columns[name] for name in selection.predictors])
-        if selection.predictors
-        else np.empty((n, 0))
-    )
-    responses = [columns[name].astype(float) for name in selection.targets]
-    y = None if not responses else responses[0] if len(responses) == 1 else np.column_stack(responses)
-    extras = {role: columns[name].astype(float) for role, name in selection.extras.items()}
+def _chunk(values: Array, names: list[str], selection: Selection, start: int) -> Chunk:
+    p = len(selection.predictors)
+    roles = dict(zip(names[p:], values[:, p:].T))
+    y = np.column_stack([roles[name] for name in selection.targets]) if selection.targets else None
+    extras: dict[str, Any] = {role: roles[name].copy() for role, name in selection.extras.items()}
     if "w" in extras and (extras["w"] < 0).any():
         raise DataError(f"The weights in column {selection.extras['w']!r} must not be negative.")
-    return Chunk(X, y, start=start, **extras)
+    return Chunk(values[:, :p], y[:, 0] if y is not None and y.shape[1] == 1 else y, start=start, **extras)

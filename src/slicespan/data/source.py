@@ -78,12 +78,17 @@ class Source(ABC):
         """Return the source with these predictors, if it can pick columns by name."""
         return self
 
-    def fitted(self, fit: "Callable[[Source], Result]") -> Result:
+    def for_one_pass(self) -> "Source":
+        """Return the source for a fit that will likely read the rows once, so that keeping them would not pay."""
+        return self.settle()
+
+    def fitted(self, fit: "Callable[[Source], Result]", one_pass: bool = False) -> Result:
         """Call `fit` on the settled source, once more if the first try was told of rows to leave out."""
+        source = self.for_one_pass() if one_pass else self.settle()
         try:
-            return fit(self.settle())
+            return fit(source)
         except RowsLeftOut:
-            return fit(self.settle())
+            return fit(source)
 
     @property
     def n_rows(self) -> int:
@@ -146,7 +151,7 @@ def non_finite_error(largest: Array, schema: Schema) -> DataError:
 
 def tile_rows(X: Any) -> int:
     if not X.shape[1]:
-        return 2**18
+        return 2**17
     p = max(X.shape[1], 8)
     on_accelerator = "cpu" not in str(getattr(X, "device", "cpu")).lower()
     # With many columns the p × p product dominates, and needs enough rows to pay for adding it up.
@@ -191,7 +196,7 @@ class MemorySource(Source):
         return cls([rows], like if same else replace(like, n_features=rows.X.shape[1], names=None))
 
     def reduce(self, function: Callable[[Chunk], Any]) -> Any:
-        if len(self.chunks) > 1:
+        if len(self.chunks) != 1:
             return reduce_chunks(function, self.chunks)
         whole = self.chunks[0]
         n_tiles = -(-whole.n_rows // tile_rows(whole.X))

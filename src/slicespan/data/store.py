@@ -13,7 +13,7 @@ from ..errors import DataError
 from .source import MemorySource, Schema, Source, reduce_chunks
 
 #: Predictors of up to this size are held in memory.
-MEMORY_BYTES = 160 * 2**20
+MEMORY_BYTES = 144 * 2**20
 # Responses are sorted in a copy, so fewer of those are.
 _RESPONSE_BYTES = 32 * 2**20
 
@@ -37,7 +37,7 @@ class Store(Source):
         else:
             self._responses.add(chunk)
         self._held.append(chunk)
-        self._room -= 8 * chunk.n_rows * max(chunk.X.shape[1], 1)
+        self._room -= 8 * chunk.n_rows * (chunk.X.shape[1] + 1)
         while self._room < 0 and self._held:
             self._write(self._held.pop(0).dense())
 

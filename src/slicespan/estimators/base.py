@@ -66,6 +66,7 @@ class InverseRegression(Projection):
     _efficiency = 1.0
     #: Whether an automatic prior only makes up for few rows, so that a stream's large pool can drop it.
     _pools_without_prior: ClassVar[bool] = True
+    _one_pass: ClassVar[bool] = True
     _most_validated = MOST_VALIDATED
     _pencil: Any
     linearity_: Linearity | None
@@ -108,7 +109,9 @@ class InverseRegression(Projection):
         covariate : array of shape (n,), optional
             A categorical covariate. Each level is centred and sliced by itself (partial SIR).
         """
-        self._training_source(X, y, sample_weight, covariate, groups).fitted(self._fit_with_diagnostics)
+        self._training_source(X, y, sample_weight, covariate, groups).fitted(
+            self._fit_with_diagnostics, self._one_pass
+        )
         for note in self.notes():
             warnings.warn(note, FitWarning, stacklevel=2)
         return self

@@ -114,6 +114,7 @@ class PHD(InverseRegression):
     """
 
     _second_order: ClassVar[bool] = True
+    _one_pass: ClassVar[bool] = False
 
     def _kernel(self) -> KernelFunction:
         return kernels.principal_hessian

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -57,6 +57,8 @@ class StudentSIR(InverseModel):
     it among them the likelihood has no maximum. With fewer than five rows a column, they use leading principal
     components. `loglik_` is that of what they use. The directions always use every column.
     """
+
+    _one_pass: ClassVar[bool] = False
 
     def __init__(
         self,

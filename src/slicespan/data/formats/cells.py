@@ -132,26 +132,33 @@ def decimal_mark(cells: Iterable[str], label: str) -> str:
 
 class StrayCell(Exception):
     def __init__(self, row: int, value: str) -> None:
-        self.row, self.value = row, value
+        self.row, self.value, self.column = row, value, ""
 
-    def explain(self, label: str, column: str, rows_before: int, line: int | None = None) -> DataError:
+    def explain(self, label: str, rows_before: int, line: int | None = None) -> DataError:
         place = f"row {rows_before + self.row + 1}" + (f" (line {line})" if line else "")
         return DataError(
-            f"{label}: {place}, column {column!r} holds {self.value[:60]!r}, which is not a number. "
+            f"{label}: {place}, column {self.column!r} holds {self.value[:60]!r}, which is not a number. "
             "Correct it, name it with --missing, or leave the column out with --exclude."
         )
 
 
-def to_numbers(column: Any, decimal: str = ".", missing: Iterable[str] = ()) -> Array:
-    """Return an Arrow column as floats, with NaN for missing values."""
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
-    if is_text(column):
-        column = _parse(column.cast(pa.string()), decimal, missing)
-    elif column.type not in (pa.float32(), pa.float64()):
-        column = column.cast(pa.float64(), safe=False)
-    # DLPack, unlike to_numpy, does not make Arrow import pandas.
-    return np.from_dlpack(pc.fill_null(column, np.nan) if column.null_count else column)
+def to_matrix(batch: Any, decimal: str = ".", missing: Iterable[str] = ()) -> Array:
+    """Return an Arrow record batch as a matrix of floats, with NaN for missing values."""
+    if not batch.num_columns or not batch.num_rows:
+        return np.empty(batch.shape)
+    if set(batch.schema.types) - {pa.float64(), pa.float32()}:
+        columns = []
+        for name, column in zip(batch.schema.names, batch.columns):
+            column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+            try:
+                parsed = _parse(column.cast(pa.string()), decimal, missing) if is_text(column) else column
+            except StrayCell as stray:
+                stray.column = name
+                raise
+            columns.append(parsed.cast(pa.float64(), safe=False))
+        batch = pa.record_batch(columns, batch.schema.names)
+    # Column-major is a plain copy. Turning it is quicker later, a cached tile at a time.
+    return batch.to_tensor(null_to_nan=True, row_major=False).to_numpy().astype(float, copy=False)
 
 
 def _parse(column: Any, decimal: str, missing: Iterable[str]) -> Any:

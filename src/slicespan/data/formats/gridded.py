@@ -11,7 +11,7 @@ from ...core.arrays import Array
 from .cells import kind_of_integers
 from .table import NUMBER, Batch, Table, batch_rows
 
-_BATCHES_PER_PART = 8
+_BATCHES_PER_PART = 4
 
 
 class GriddedTable(Table):
@@ -25,7 +25,8 @@ class GriddedTable(Table):
         """
 
     def _step(self) -> int:
-        return batch_rows(len(self.kinds))
+        # Opening the file anew for each batch costs enough to want larger ones.
+        return 4 * batch_rows(len(self.kinds))
 
     def _classify(self, names: Sequence[str]) -> None:
         self.kinds = dict.fromkeys(names, NUMBER)
@@ -47,11 +48,15 @@ class GriddedTable(Table):
     def batches(self, numeric: Sequence[str], carried: Sequence[str]) -> Iterator[Batch]:
         end = self.first_row + self.n_rows
         for first in range(self.first_row, end, self._step()):
-            columns = self.read([*numeric, *carried], first, min(first + self._step(), end))
-            numbers = [
-                np.ma.filled(column.astype(float, copy=False), np.nan) for column in columns[: len(numeric)]
-            ]
-            yield Batch(numbers, [_arrow(column) for column in columns[len(numeric) :]])
+            last = min(first + self._step(), end)
+            columns = self.read(carried, first, last) if carried else []
+            yield Batch(self.read_matrix(numeric, first, last), list(map(_arrow, columns)))
+
+    def read_matrix(self, names: Sequence[str], first: int, last: int) -> Array:
+        columns = [
+            np.ma.filled(column.astype(float, copy=False), np.nan) for column in self.read(names, first, last)
+        ]
+        return np.stack(columns).T if columns else np.empty((last - first, 0))
 
 
 def _arrow(column: Array) -> pa.Array:

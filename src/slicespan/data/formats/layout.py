@@ -12,7 +12,7 @@ from .table import NUMBER, distinct_names, plain
 
 _SEPARATORS = "\t;|, "
 # Columns are classified from this many cells in all, within these bounds on the rows.
-_HEAD_CELLS, _HEAD_ROWS = 20_000, (12, 1000)
+_HEAD_CELLS, _HEAD_ROWS = 8000, (12, 1000)
 _MAX_TITLE_LINES = 500
 
 
@@ -57,7 +57,9 @@ def find_layout(lines: list[str], wanted: Sequence[str], decimal: str | None, la
     columns = list(zip(*(cells for _, cells in rows))) or [()] * width
     kinds = {name: kind_of_cells(name, cells) for name, cells in zip(distinct_names(titles, label), columns)}
     numeric = [cells for cells, kind in zip(columns, kinds.values()) if kind == NUMBER]
-    if decimal is None:
+    if decimal is None and not any("," in cell or cell.count(".") > 1 for cells in numeric for cell in cells):
+        decimal = "."
+    elif decimal is None:
         decimal = decimal_mark(
             (cell.strip() for cells in numeric for cell in cells if is_number(cell)), label
         )

@@ -20,8 +20,15 @@ class NpyTable(GriddedTable):
         self.n_rows = len(array)
         self._classify(fields or [f"x{k}" for k in range(array.shape[1])])
 
+    def _rows(self, first: int, last: int) -> Array:
+        return np.asarray(np.load(self.path, mmap_mode="r", allow_pickle=False)[first:last])
+
     def read(self, names: Sequence[str], first: int, last: int) -> list[Array]:
-        rows = np.asarray(np.load(self.path, mmap_mode="r", allow_pickle=False)[first:last])
+        rows = self._rows(first, last)
+        return [(rows[name] if rows.dtype.names else rows[:, int(name[1:])]).copy() for name in names]
+
+    def read_matrix(self, names: Sequence[str], first: int, last: int) -> Array:
+        rows = self._rows(first, last)
         if rows.dtype.names:
-            return [rows[name].copy() for name in names]
-        return list(rows.T[[int(name[1:]) for name in names]])
+            return super().read_matrix(names, first, last)
+        return rows.take([int(name[1:]) for name in names], axis=1).astype(float, copy=False)

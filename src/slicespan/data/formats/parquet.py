@@ -9,7 +9,8 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .cells import StrayCell, kind_of_arrow, to_numbers
+from ...core.threads import n_threads
+from .cells import StrayCell, kind_of_arrow, to_matrix
 from .table import NUMBER, Batch, Table, batch_rows, distinct_names
 
 _HEAD_ROWS = 1000
@@ -51,25 +52,30 @@ class ParquetTable(Table):
         return parts
 
     def batches(self, numeric: Sequence[str], carried: Sequence[str]) -> Iterator[Batch]:
-        stored = [self._stored[name] for name in dict.fromkeys([*numeric, *carried]) if name in self._stored]
         rows = self.first_row
-        with self._open() as file:
-            for batch in file.iter_batches(batch_rows(len(stored)), self._groups, stored):
-                columns = dict(zip(batch.schema.names, batch.columns))
-
-                def column(name: str, columns: dict[str, Any] = columns, size: int = batch.num_rows) -> Any:
-                    if name in self._stored:
-                        return columns[self._stored[name]]
-                    value = self._partition[name]
-                    return pa.repeat(
-                        pa.scalar(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pa.string()), size
-                    )
-
-                numbers = []
-                for name in numeric:
-                    try:
-                        numbers.append(to_numbers(column(name), missing=self.missing_words))
-                    except StrayCell as stray:
-                        raise stray.explain(self.label, name, rows) from None
-                yield Batch(numbers, [column(name) for name in carried])
+        try:
+            for batch in self._record_batches([*numeric, *carried]):
+                yield Batch(
+                    to_matrix(batch.select(numeric), missing=self.missing_words),
+                    batch.select(carried).columns,
+                )
                 rows += batch.num_rows
+        except StrayCell as stray:
+            raise stray.explain(self.label, rows) from None
+
+    def _record_batches(self, wanted: Sequence[str]) -> Iterator[Any]:
+        names = list(dict.fromkeys(wanted))
+        stored = [self._stored[name] for name in names if name in self._stored]
+        own_names = {own: name for name, own in self._stored.items()}
+        with self._open() as file:
+            # With few cores, the threads that compute need them more than Arrow's do.
+            for batch in file.iter_batches(batch_rows(len(stored)), self._groups, stored, n_threads() > 3):
+                if "" in stored:
+                    batch = batch.rename_columns([own_names[own] for own in batch.schema.names])
+                for name in self._partition.keys() & names:
+                    batch = batch.append_column(name, pa.repeat(self._key(name), batch.num_rows))
+                yield batch
+
+    def _key(self, name: str) -> Any:
+        value = self._partition[name]
+        return pa.scalar(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pa.string())

@@ -13,12 +13,12 @@ from ...errors import DataError, SlicespanError
 
 STDIN = Path("-")
 NUMBER = "number"
-_BATCH_BYTES = 2**24
+_BATCH_BYTES = 2**22
 
 
 class Batch(NamedTuple):
-    #: One array a numeric column, with NaN where a value is missing.
-    numbers: list[Array]
+    #: The numeric columns as a matrix of floats, with NaN where a value is missing.
+    numbers: Array
     #: One Arrow array a carried column, as the file has it.
     carried: list[Any]
 
@@ -90,7 +90,7 @@ def listing(names: Any, most: int = 12) -> str:
 
 
 def batch_rows(n_columns: int) -> int:
-    return min(max(_BATCH_BYTES // (8 * max(n_columns, 1)), 256), 2**18)
+    return min(max(_BATCH_BYTES // (8 * max(n_columns, 1)), 256), 2**17)
 
 
 def distinct_names(names: Sequence[str], label: str) -> list[str]:

@@ -13,21 +13,27 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 from charset_normalizer import from_bytes
 from pyarrow import csv as arrow_csv
 
+from ...core.arrays import Array
+from ...core.threads import parallel_map
 from ...errors import DataError
-from .cells import MISSING_WORDS, StrayCell, is_number, to_numbers
+from .cells import MISSING_WORDS, StrayCell, is_number, to_matrix
 from .layout import find_layout, is_ignorable, squeezed
 from .table import NUMBER, STDIN, Batch, Table, plain
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-_HEAD_BYTES, _BLOCK_BYTES = 2**20, 2**24
+_HEAD_BYTES, _BLOCK_BYTES = 2**20, 2**22
 MAX_LINE_BYTES = 2**26
 _FOOTER_LINES = 6
 _TOTALS = re.compile(r"(grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal|mean|average|avg|median")
+
+#: Words an error in a block, given how many rows and lines came before the block.
+_Fault = Callable[[int, int], DataError]
 
 
 class TextTable(Table):
@@ -140,28 +146,50 @@ class TextTable(Table):
         return next(csv.reader([squeezed(line) if separator == " " else line], delimiter=separator), [])
 
     def batches(self, numeric: Sequence[str], carried: Sequence[str]) -> Iterator[Batch]:
-        rows, lines = 0, self._layout.skipped_lines
-        for block in self._blocks():
+        def read(block: str) -> "tuple[Batch | _Fault, int]":
             block = squeezed(block) if self._layout.separator == " " else block
-            table = self._parse(block, numeric, carried, lines)
-            columns = {
-                name: column.combine_chunks() for name, column in zip(table.column_names, table.columns)
-            }
-            numbers = []
-            for name in numeric:
-                try:
-                    numbers.append(to_numbers(columns[name], self._layout.decimal, self.missing_words))
-                except StrayCell as stray:
-                    position = list(self.kinds).index(name)
-                    line, _ = self._first_line(
-                        block, lambda cells, at=position, value=stray.value: cells[at : at + 1] == [value]
-                    )
-                    raise stray.explain(self.label, name, rows, line and lines + line) from None
-            yield Batch(numbers, [columns[name] for name in carried])
-            rows, lines = rows + table.num_rows, lines + (block.count("\n") or block.count("\r"))
+            data = np.frombuffer(block.encode(), np.uint8)
+            n_lines = int(np.count_nonzero(data == ord("\n"))) or block.count("\r")
+            return self._read_block(block, data, numeric, carried), n_lines
 
-    def _parse(self, block: str, numeric: Sequence[str], carried: Sequence[str], lines_before: int) -> Any:
-        separator, data, quoted = self._layout.separator, pa.py_buffer(block.encode()), '"' in block
+        rows, lines = 0, self._layout.skipped_lines
+        for result, n_lines in parallel_map(read, self._blocks()):
+            if not isinstance(result, Batch):
+                raise result(rows, lines)
+            yield result
+            rows, lines = rows + len(result.numbers), lines + n_lines
+
+    def _read_block(
+        self, block: str, data: Array, numeric: Sequence[str], carried: Sequence[str]
+    ) -> "Batch | _Fault":
+        try:
+            table = self._parse(block, data, numeric, carried)
+        except pa.ArrowInvalid:
+            width = len(self.kinds)
+            line, cells = self._first_line(
+                block, lambda own: len(own) != width and not is_ignorable("".join(own), "")
+            )
+            if not line:
+                raise
+            found = f"{len(cells)} cell{'s' * (len(cells) != 1)}, but the header has {width}"
+            shown = self._layout.separator.join(cells)[:60]
+            return lambda _, lines: DataError(f"{self.label}: line {lines + line} has {found}: {shown!r}.")
+        batch = next(iter(table.combine_chunks().to_batches()), None) or pa.RecordBatch.from_pylist(
+            [], table.schema
+        )
+        try:
+            numbers = to_matrix(batch.select(numeric), self._layout.decimal, self.missing_words)
+        except StrayCell as stray:
+            return self._stray_fault(block, stray)
+        return Batch(numbers, batch.select(carried).columns)
+
+    def _stray_fault(self, block: str, stray: StrayCell) -> _Fault:
+        position = list(self.kinds).index(stray.column)
+        line, _ = self._first_line(block, lambda cells: cells[position : position + 1] == [stray.value])
+        return lambda rows, lines: stray.explain(self.label, rows, line and lines + line)
+
+    def _parse(self, block: str, encoded: Array, numeric: Sequence[str], carried: Sequence[str]) -> Any:
+        separator, data, quoted = self._layout.separator, pa.py_buffer(encoded), '"' in block
         if "#" in block:
             data = pa.py_buffer(re.sub(r"(?m)^# .*", "", block).encode())
         names = list(dict.fromkeys([*numeric, *carried]))
@@ -170,7 +198,7 @@ class TextTable(Table):
             return arrow_csv.read_csv(
                 pa.BufferReader(data),
                 arrow_csv.ReadOptions(
-                    column_names=list(self.kinds), block_size=max(2**20, 4096 * len(self.kinds))
+                    column_names=list(self.kinds), block_size=data.size + 1, use_threads=False
                 ),
                 arrow_csv.ParseOptions(
                     delimiter=separator,
@@ -188,20 +216,8 @@ class TextTable(Table):
         try:
             return read({name: pa.float64() for name in numeric if name not in carried})
         except pa.ArrowInvalid:
-            pass  # Numbers are spelled in some other way, or a cell is at fault. Text shows which.
-        try:
+            # Numbers are spelled in some other way, or a cell is at fault. Text shows which.
             return read({})
-        except pa.ArrowInvalid:
-            width = len(self.kinds)
-            line, cells = self._first_line(
-                block, lambda cells: len(cells) != width and not is_ignorable("".join(cells), "")
-            )
-            if not line:
-                raise
-            raise DataError(
-                f"{self.label}: line {lines_before + line} has {len(cells)} cell{'s' * (len(cells) != 1)}, but the "
-                f"header has {width}: {separator.join(cells)[:60]!r}."
-            ) from None
 
     def _first_line(self, block: str, at_fault: Callable[..., bool]) -> tuple[int, list[str]]:
         reader = csv.reader(io.StringIO(block, newline=""), delimiter=self._layout.separator)
