@@ -97,6 +97,8 @@ class Comparison(NamedTuple):
     proximity: float
     statistic: float
     p_value: float
+    #: As if rows were independent and normal.
+    plain_p_value: float
 
 
 def compare(block: Pool, own: Array, regime: Pool, regimes_own: Array) -> Comparison:
@@ -107,7 +109,7 @@ def compare(block: Pool, own: Array, regime: Pool, regimes_own: Array) -> Compar
     proximity = closeness(own, regimes_own, joint.covariance)
     df = d * (p - d)
     if not df:
-        return Comparison(proximity, 0.0, 1.0)
+        return Comparison(proximity, 0.0, 1.0, 1.0)
     if block.resampled_dof is not None or regime.resampled_dof is not None:
         dof = block.resampled_dof or regime.resampled_dof or df
         expected = sum(
@@ -115,7 +117,7 @@ def compare(block: Pool, own: Array, regime: Pool, regimes_own: Array) -> Compar
             for pool, directions in ((block, own), (regime, regimes_own))
         )
         statistic = dof * (1 - proximity) / max(expected, 1e-15)
-        return Comparison(proximity, statistic, float(chdtrc(dof, statistic)))
+        return Comparison(proximity, statistic, *[float(chdtrc(dof, statistic))] * 2)
     shared = joint.solved(d, None).directions
     ratio = sum(
         bartlett(pool.n, p, d) * (pool.misfit(shared) - pool.misfit(directions))
@@ -123,7 +125,8 @@ def compare(block: Pool, own: Array, regime: Pool, regimes_own: Array) -> Compar
     )
     factor = (block.inflation * regime.n + regime.inflation * block.n) / (block.n + regime.n)
     statistic = max(ratio, 0.0) / max(factor, regime.inflation, 1.0)
-    return Comparison(proximity, statistic, float(fdtrc(df, sandwich_dof(df), statistic / df)))
+    p_value = float(fdtrc(df, sandwich_dof(df), statistic / df))
+    return Comparison(proximity, statistic, p_value, float(chdtrc(df, max(ratio, 0.0))))
 
 
 def _expected_loss(pool: Pool, directions: Array) -> float:

@@ -92,7 +92,9 @@ class Regimes:
 
     def _allowing_for_steps(self, block: Pool, step: Comparison, rules: Rules) -> Rules:
         """Note how far this block lies from the one before. In a restless stream, widen what counts as agreeing."""
-        self.steps = [*self.steps[-_STEPS_KEPT:], 0.0 if rules.agrees(step) else 1 - step.proximity]
+        # A step that serial correlation could explain is still a step that this stream takes.
+        slight = rules.agrees(step._replace(p_value=step.plain_p_value))
+        self.steps = [*self.steps[-_STEPS_KEPT:], 0.0 if slight else 1 - step.proximity]
         self.previous = replace(block, prototypes=None)
         usual = sorted(self.steps)[int(0.4 * (len(self.steps) - 1))] if len(self.steps) > 1 else 0
         return rules._replace(

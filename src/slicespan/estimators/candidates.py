@@ -22,7 +22,7 @@ from .projection import project
 
 # Refinement solves for this many loadings at most, and spends about this many multiplications on a step.
 _MOST_LOADINGS, _STEP_COST = 640, 3e9
-_MOST_AXES = 160
+_MOST_AXES, _SIGNAL_AXES = 160, 20
 _PIECEWISE_SLICES = 20
 
 
@@ -84,6 +84,14 @@ def predict_rows(mean: Array, directions: Array, link: Any, X: Any) -> Array:
     return apply_link(link, project(mean, directions, X))
 
 
+def _noise_scale(z: Array) -> Array:
+    """Return the size of what leading components leave of each column. A noisy band then counts for less."""
+    spread = or_one(np.linalg.norm(z, axis=0))
+    variances, axes = leading_axes(z / spread, min(len(z) // 5, z.shape[1] // 5, _SIGNAL_AXES))
+    left = np.maximum(1 - variances @ axes**2, 0)
+    return spread * np.sqrt(left + 0.1 * np.median(left) + 1e-10)
+
+
 @dataclass
 class Builder:
     """Fits candidates. The coordinates for refinement come from X alone, so all folds share them."""
@@ -102,8 +110,8 @@ class Builder:
         z = (rows.X - mean) * np.sqrt(shares)[:, None]
         if not regularized:
             return cls(mean, whiten(z.T @ z).matrix(), link)
-        # Principal components keep their variances, so that the penalty is ridge on standardised columns.
-        scale = or_one(np.linalg.norm(z, axis=0))
+        # Principal components keep their variances, so that the penalty is ridge on the scaled columns.
+        scale = _noise_scale(z)
         variances, axes = leading_axes(z / scale, _MOST_LOADINGS)
         captured = variances[:_MOST_AXES].sum() > 0.999 * variances.sum()
         return cls(mean, (axes[: _MOST_AXES if captured else None] / scale).T, link)

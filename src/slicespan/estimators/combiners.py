@@ -99,7 +99,7 @@ class ByBases:
     def judge(self, block: Block, number: int, before: Array | None, rules: Rules) -> tuple[Verdict, Array]:
         own, variances = block.fitted.components_, block.direction_variances()
         self.variances += [*[np.zeros_like(variances)] * (number - len(self.variances)), variances]
-        evidence = None if before is None else Comparison(closeness(own, before), np.nan, np.nan)
+        evidence = None if before is None else Comparison(closeness(own, before), *[np.nan] * 3)
         return Verdict("combined", 0, evidence), orthonormal(own)
 
     def estimate(self, block: Block, history: History, rules: Rules) -> Estimate | None:

@@ -1,0 +1,9 @@
+project = "slicespan"
+extensions = ["myst_parser", "sphinx.ext.autodoc", "numpydoc", "sphinx_click"]
+exclude_patterns = ["_build"]
+myst_heading_anchors = 2
+numpydoc_show_class_members = False
+autodoc_typehints = "none"
+html_theme = "alabaster"
+html_theme_options = {"page_width": "1150px"}
+html_show_copyright = False
