@@ -13,6 +13,8 @@ from slicespan import FitWarning
 from slicespan.cli import commands
 
 os.environ.setdefault("MPLBACKEND", "Agg")
+# Without this, scikit-learn skips one of its checks. SciPy reads it when first imported.
+os.environ.setdefault("SCIPY_ARRAY_API", "1")
 settings.register_profile(
     "seeded",
     derandomize=True,

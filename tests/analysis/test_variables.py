@@ -69,6 +69,11 @@ def test_a_column_that_others_repeat_can_always_be_dropped(frame):
     assert backward_select(SIR(), X, frame.y, level=0.01).kept == ["a", "b"]
 
 
+def test_the_summary_names_columns_whose_loadings_cancel(frame):
+    X = frame.drop(columns="y").assign(f=frame.c - frame.d + 1e-3 * frame.f)
+    assert SIR().fit(X, frame.y).summary().notes[0].startswith("c, d, f nearly follow")
+
+
 def test_the_summary_mentions_a_failed_linearity_condition_and_escapes_names(frame):
     X = frame.drop(columns="y")
     assert not SIR().fit(X, frame.y).summary().notes

@@ -120,6 +120,20 @@ def test_outputs_keep_every_row_and_carry_other_columns_unchanged(suffix, cli, f
     assert np.flatnonzero(result.prediction.isna()).tolist() == [3, 499]
 
 
+def test_a_file_without_a_complete_row_gets_empty_results(cli, table):
+    table[:3].assign(b=None).to_csv("gaps.csv", index=False)
+    cli("fit t.csv --target y --preprocess asinh -o m.npz"), cli("stream s.npz t.csv --target y")
+    for call in ("predict m.npz", "transform m.npz", "predict s.npz"):
+        cli(call, "gaps.csv -o out.csv")
+        assert pd.read_csv("out.csv").iloc[:, 1].isna().tolist() == [True] * 3
+
+
+def test_a_streams_first_small_day_is_no_failure(cli, table):
+    table[:10].to_csv("day.csv", index=False)
+    assert "10 rows wait until there are 30" in cli("stream s.npz day.csv --target y --report r.html").stdout
+    assert "no directions yet" in cli("show s.npz").stdout
+
+
 def test_formulas_stay_text_in_csv_output(cli, frame):
     frame.assign(**{"=1+1": ["=cmd()", "-12", "@x", "+a+b", "fine"] * 100}).to_csv("t.csv", index=False)
     cli("fit t.csv --target y --no-link -o m.npz --exclude =1+1")
@@ -286,7 +300,7 @@ def test_a_late_fault_leaves_no_half_written_output(cli, table):
 def test_a_closed_pipe_ends_the_command_quietly(cli, table):
     cli("fit t.csv --target y --no-link -o m.npz")
     process = subprocess.Popen(
-        [*SLICESPAN, "transform", "m.npz", *["t.csv"] * 20], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        [*SLICESPAN, "transform", "m.npz", "t.csv"], stdout=subprocess.PIPE, stderr=subprocess.PIPE
     )
     process.stdout.close()
     assert b"Error" not in process.stderr.read()
@@ -343,6 +357,50 @@ def test_rows_already_taken_in_are_known_by_content(cli):
         assert state["n_samples"] + state["n_waiting"] == 200 + end
 
 
+def rows_in(state):
+    return state["n_samples"] + state["n_waiting"]
+
+
+@pytest.mark.parametrize("cut", ["", "--block-size 130", "--block-by site"])
+def test_no_row_counts_twice_however_a_log_changes(cut, cli):
+    log = pd.concat(write_blocks(5, scenario="stationary"), ignore_index=True).assign(site=list("ab") * 500)
+    log.loc[[100, 101], "x0"] = np.nan
+    call = f"stream s.npz log.csv --target y --json {cut}"
+    Path("log.csv").write_text(log[:400].drop(columns="day").iloc[:, ::-1].to_csv(index=False)[:-9])
+    assert rows_in(cli(call).json) == 398
+    for end in (600, 800):
+        log[:end].to_csv("log.csv", index=False)
+        state = cli(call).json
+        assert (rows_in(state), state["rows_left_out"]) == (end - 2, 2)
+    log.loc[100, "x0"] = 0.5
+    log.to_csv("log.csv", index=False)
+    result = cli(call)
+    assert rows_in(result.json) == 998
+    assert "edited" in result.stderr
+
+
+def test_a_file_that_holds_earlier_files_adds_only_its_new_rows(cli):
+    frames = write_blocks(4)
+    frames[0][:0].to_csv("a.csv", index=False)
+    cli("stream s.npz a.csv b01.csv b02.csv --target y")
+    assert rows_in(cli("stream s.npz all.parquet --json").json) == 800
+    pd.concat([frames[1][:100], frames[1][100:].assign(y=0)]).to_csv("rewritten.csv", index=False)
+    assert "which are new" in cli("stream s.npz rewritten.csv", status=1).stderr
+
+
+def test_a_stream_keeps_its_marks_and_cuts_by_a_partition_key(cli):
+    frames = write_blocks(3)
+    for k, mark in enumerate((-9999, -999, -9999)):
+        frames[k].loc[:1, "x1"] = mark
+        frames[k].to_csv("b.csv", index=False)
+        cli("stream s.npz b.csv --target y", f"--missing {mark}" * (k < 2))
+    assert cli("show s.npz --json").json["rows_left_out"] == 6
+    pd.read_parquet("all.parquet").to_parquet("folder", partition_cols=["day"])
+    assert [
+        block["key"] for block in cli("stream t.npz folder --target y --block-by day --json").json["blocks"]
+    ] == ["d0", "d1", "d2"]
+
+
 def test_a_refused_file_or_a_changed_option_leaves_the_state_alone(cli):
     frames = write_blocks(3)
     cli("stream s.npz b00.csv --target y")
@@ -355,6 +413,7 @@ def test_a_refused_file_or_a_changed_option_leaves_the_state_alone(cli):
         ("b01.csv --target x0", 2),
         ("b01.csv --method save", 2),
         ("b01.csv --exclude x1", 2),
+        ("b01.csv --weights x1", 2),
     ]:
         cli("stream s.npz", call, status=status)
     assert Path("s.npz").read_bytes() == before

@@ -18,7 +18,18 @@ from helpers import MOMENT_METHODS, write_cube
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from slicespan import MSIR, SAVE, SIR, DataError, SIRRegressor, SlicespanError, StudentSIR, proximity, scan
+from slicespan import (
+    MSIR,
+    SAVE,
+    SIR,
+    DataError,
+    SIRRegressor,
+    SlicespanError,
+    StudentSIR,
+    merge,
+    proximity,
+    scan,
+)
 from slicespan.data import files, store
 from slicespan.data.formats import table, text
 from slicespan.datasets import make_model
@@ -32,7 +43,7 @@ def assert_same_fit(model, expected):
         model.eigenvalues_, expected.eigenvalues_, atol=1e-6 if isinstance(model, StudentSIR) else 1e-10
     )
     assert proximity(model.components_, expected.components_) > 1 - 1e-8
-    assert model.n_samples_ == expected.n_samples_
+    assert model.n_samples_ == pytest.approx(expected.n_samples_)
 
 
 @pytest.fixture(params=["small", "larger than memory"])
@@ -97,6 +108,27 @@ def test_every_moment_method_runs_on_files_with_weights_and_its_defaults(kind, s
     assert proximity(model.components_, expected.components_) > 1 - 1e-7
 
 
+def test_small_weights_mean_the_same_in_arrays_files_batches_and_shards(size, tmp_path):
+    weights = np.where(np.arange(3000) < 1500, 0.001, 0.2)
+    y, halves = np.round(Y).clip(-2, 2), np.arange(3000).reshape(2, -1)
+    expected, batches = SIR().fit(X, y, weights), SIR()
+    assert expected.n_samples_ == pytest.approx(3000)
+    for rows in halves:
+        batches.partial_fit(X[rows], y[rows], weights[rows]).partial_fit(X, y, 0)
+    merged = merge(SIR().fit(X[rows], y[rows], weights[rows]) for rows in halves)
+    from_file = SIR().fit(
+        scan(write("parquet", FRAME.assign(x5=y, w=weights), tmp_path), target="x5", weights="w")
+    )
+    for model in (batches, merged, from_file):
+        assert_same_fit(model, expected)
+
+
+def test_a_file_counts_once_and_one_without_rows_is_passed_over(tmp_path):
+    FRAME[:0].to_csv(tmp_path / "empty.csv", index=False)
+    path = write("csv", FRAME, tmp_path)
+    assert SIR().fit(scan([tmp_path / "*.csv", path], target="x5")).n_samples_ == 3000
+
+
 def test_labels_several_targets_and_a_covariate_come_from_columns(size, tmp_path):
     labels, level = np.where(Y > 0.3, "high", np.where(Y > 0, "None", "low")), np.arange(3000) % 2
     path = write("csv", FRAME.assign(label=labels, level=level), tmp_path)
@@ -140,7 +172,8 @@ def test_cubes_honour_scale_no_data_and_bad_bands(interleave, size, tmp_path):
     )
     assert (source.schema.names, source.selection.unused) == (["0.4", "0.6", "0.7"], {"0.5": "bad band"})
     np.testing.assert_allclose(
-        source.settle().sample(600).X, np.delete(stored.reshape(-1, 4), 43, axis=0)[:, [0, 2, 3]] / 1e4
+        source.fitted(lambda own: own.sample(600)).X,
+        np.delete(stored.reshape(-1, 4), 43, axis=0)[:, [0, 2, 3]] / 1e4,
     )
 
 

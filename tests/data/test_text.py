@@ -1,6 +1,7 @@
 """Tables as people save them give the clean table's rows, or a message that names the cause."""
 
 import gzip
+import re
 
 import numpy as np
 import pandas as pd
@@ -51,6 +52,11 @@ SAVED = {
     "a labelled totals row": f"{CLEAN}Total,{SUMS}\n",
     "an unlabelled totals row": f"{CLEAN},{SUMS}\n,,,,\n",
     "a total in a numeric column": TABLE.drop(columns="name").to_csv(index=False) + "TOTAL:,1,2,3\n",
+    "totals and further statistics": f"{CLEAN}Total,{SUMS}\nCount,60,60,60,60\nSD,1,2,3,4\n",
+    "a row of means": f"{CLEAN}Mean,{','.join(map(str, TABLE.iloc[:, 1:].mean().round(3)))}\nSD,1,2,3,4\n",
+    "a last row named as a statistic": CLEAN.replace("étoile 59", "Average"),
+    "a class named total": re.sub(r"étoile 5[6-9]", "total", CLEAN),
+    "names that start like comments": CLEAN.replace("étoile ", "# "),
     "a footnote": f"{CLEAN}\nSource: our own survey\n",
     "a line break in a cell": CLEAN.replace("étoile 5,", '"two\nlines",'),
 }
@@ -102,6 +108,12 @@ def with_cell(row, column, value):
             TABLE.assign(b=[1.5, *[None] * 59], count=[None, *range(59)]).to_csv(),
             "All 60 rows have a missing value .'b' in 59",
         ),
+        (
+            TABLE.assign(note=["ok"] * 30 + ["QUOTE"] + ["ok"] * 29)
+            .to_csv(index=False)
+            .replace("QUOTE", '"5 inch'),
+            "line 32 opens a quote",
+        ),
         (HEADER, "no rows"),
         ("", "is empty"),
         (bytes(range(256)), "not text"),
@@ -150,6 +162,21 @@ def test_text_dates_and_identifiers_are_no_predictors_unless_named(tmp_path):
         "sample_id",
         "count",
     ]
+
+
+def test_a_column_that_starts_empty_or_with_the_users_mark_is_still_a_predictor(tmp_path):
+    table = (
+        pd.concat([TABLE] * 30, ignore_index=True).astype(object).assign(never=None, site=[1, 2, -9999] * 600)
+    )
+    table.loc[:1200, "b"], table.loc[:1000, ["count", "y"]] = None, "nd"
+    source, rows = read(tmp_path, table.to_csv(index=False), missing=["nd", -9999], covariate="site")
+    assert (source.schema.names, source.schema.labels) == (["Größe", "b", "count"], False)
+    assert (rows.n_rows, len(set(rows.level))) == (399, 2)
+
+
+def test_a_sparse_row_that_happens_to_be_a_sum_is_kept(tmp_path):
+    table = pd.DataFrame([*np.eye(6), [1, 1, 0, 0, 0, 0]], columns=list("abcdey"))
+    assert read(tmp_path, table.to_csv(index=False))[1].n_rows == 7
 
 
 def test_a_class_called_total_is_no_footer(tmp_path):

@@ -104,6 +104,7 @@ FORMS = {
     "read-only": lambda X: np.broadcast_to(X, X.shape),
     "pandas": lambda X: pd.DataFrame(X).add_prefix("c"),
     "mixed pandas": lambda X: pd.DataFrame(X).add_prefix("c").astype({"c0": "Int64", "c1": "f4"}),
+    "records": lambda X: np.rec.fromarrays(X.T),
     "polars": pl.DataFrame,
     "arrow": lambda X: pa.table({f"c{k}": column for k, column in enumerate(X.T)}),
 }

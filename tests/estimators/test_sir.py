@@ -156,6 +156,18 @@ def test_saved_fits_of_shards_merge_without_a_false_direction(sort_by, tmp_path)
     assert proximity(merged.components_, whole.components_) > 0.9999
 
 
+def test_saving_between_small_batches_keeps_the_fit_or_says_that_it_cannot(tmp_path):
+    X, y, _ = make_model("III", 1500, random_state=0)
+    model, path = SIR(2).partial_fit(X[:60], y[:60]), tmp_path / "model"
+    for rows in np.arange(60, 1500).reshape(-1, 10):
+        save(model, path)
+        model = load(path).partial_fit(X[rows], y[rows])
+    assert proximity(model.components_, SIR(2).fit(X, y).components_) > 0.99
+    save(SIR().partial_fit(X[:20], y[:20]), path)
+    with pytest.raises(DataError, match="at least 50 rows"):
+        load(path).partial_fit(X, y)
+
+
 def test_what_cannot_merge_is_refused(base, frame):
     X, y = base
     with pytest.raises(DataError, match="Only SIR"):

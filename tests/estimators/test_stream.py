@@ -185,6 +185,22 @@ def test_several_responses_and_wide_blocks_fit_too():
     assert np.corrcoef(wide.predict(blocks[-1][0]), blocks[-1][1])[0, 1] > 0.98
 
 
+def test_a_block_too_flat_for_the_held_dimension_is_set_aside():
+    X, y, _ = make_model("III", 1000, random_state=0)
+    assert verdicts(follow([(X, y), (X, np.arange(1000) == 3), (np.ones_like(X), y), (X, y)])) == "cttc"
+
+
+@pytest.mark.parametrize("combine", ["regimes", "average"])
+def test_a_block_in_other_units_is_named_and_kept_out_of_the_link(combine):
+    blocks = [make_model("I", 100, 4, random_state=seed) for seed in range(9)]
+    X, y, _ = blocks[5]
+    stream = follow(
+        [*blocks[:5], (X, 10 * y + 90), blocks[6], (X + np.eye(4)[3] * 900, y), blocks[7]], combine=combine
+    )
+    assert stream.history_["out_of_range"] == [[], [], [], [], [], ["the response"], [], ["x3"], []]
+    assert np.std(stream.predict(blocks[8].X) - blocks[8].y) < 0.3
+
+
 def test_small_blocks_wait_and_every_row_is_accounted_for(base):
     X, y = base
     stream = follow((X[rows], y[rows]) for rows in np.split(np.arange(500), [250, 499, 500]))

@@ -109,7 +109,10 @@ def _apply(
 
         progress.stage("Writing")
         write_results(output, names, carried, source.map_rows(results, carried), cube)
-    if (audit := source.running_audit) and audit.rows_left_out:
+    audit = source.running_audit
+    if audit and audit.totals_rows:
+        click.echo(f"Note: {audit.totals_rows} row(s) of totals at the foot are not in the output.", err=True)
+    if audit and audit.rows_left_out:
         worst = ", ".join(f"{name!r} in {count:,}" for name, count in audit.missing.most_common(5))
         click.echo(
             f"Note: {audit.rows_left_out:,} of {audit.rows_read:,} rows have no result: missing {worst}.",

@@ -1,5 +1,6 @@
 """From a command's options to sources and estimators."""
 
+import hashlib
 import logging
 import os
 from collections.abc import Iterable, Iterator
@@ -34,14 +35,14 @@ _SCAN_OPTIONS = {
 }
 
 
-def open_files(files: Iterable[str], options: Options, progress: Progress) -> FileSource:
+def open_files(files: Iterable[Any], options: Options, progress: Progress) -> FileSource:
     progress.stage("Reading")
     given = {name: options[option] for option, name in _SCAN_OPTIONS.items() if options.get(option)}
     distributed = bool(options.get("scheduler") or options.get("workers"))
     return slicespan.scan(files, **given, progress=progress.rows, distributed=distributed)
 
 
-def files_for(model: Any, files: Iterable[str], options: Options, progress: Progress) -> FileSource:
+def files_for(model: Any, files: Iterable[Any], options: Options, progress: Progress) -> FileSource:
     """Open files with a model's columns, and with the marks of missing values that it was fitted with."""
     last = final_step(model)
     missing = [*options.get("missing", ()), *getattr(last, "about_", {}).get("missing", ())]
@@ -117,6 +118,14 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> Non
                 f"{path} cannot be written: {'it is a folder' if path.is_dir() else 'its folder does not exist'}."
             )
         taken[_identity(path)] = "is named for two outputs"
+
+
+def content_digest(path: Path) -> str | None:
+    """Return a digest of a file's bytes, or None for a pipe or a cube's header, which do not hold its rows."""
+    if not path.is_file() or path.suffix.lower() == ".hdr":
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 def _identity(path: Path) -> Any:

@@ -14,7 +14,7 @@ from .progress import Progress
 @flags.table()
 @click.option("--test", multiple=True, metavar="FILE", help="Score on this file, and do not cross-validate.")
 @click.option("--folds", type=click.IntRange(2, 1000), default=5, show_default=True, help="How many folds.")
-@flags.method(automatic=False)
+@flags.method()
 @flags.prediction
 @flags.page
 @flags.as_json
@@ -42,14 +42,14 @@ def evaluate(
         building.check_outputs(
             [page], [path for own in (source, held_out) if own for path in building.input_files(own)]
         )
-        regressor = slicespan.SIRRegressor(building.named_estimator(options["method"] or "sir", options))
-        source.settle()
+        step = building.preprocessor(options)
+        reducer, _ = building.chosen_estimator(building.preprocessed(source, step), options, progress)
+        regressor = slicespan.SIRRegressor(reducer)
         progress.stage("Evaluating")
-        result = slicespan.evaluate(
-            building.chained(building.preprocessor(options), regressor), source, cv=folds, test=held_out
-        )
+        result = slicespan.evaluate(building.chained(step, regressor), source, cv=folds, test=held_out)
         known = describing.about(source, options)
-        facts = describing.data_facts(known)
+        method, title = describing.METHODS[type(reducer).__name__]
+        facts = {"Method": title} | describing.data_facts(known)
         if page:
             from ..viz.report import evaluation_report
 
@@ -57,6 +57,7 @@ def evaluate(
     if as_json:
         describing.echo_json(
             {
+                "method": method,
                 "rmse": result.rmse,
                 "r2": result.r2,
                 "verdict": result.verdict,

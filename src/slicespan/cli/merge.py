@@ -22,9 +22,9 @@ def merge(models: tuple[Path, ...], output: Path | None, as_json: bool) -> None:
     from . import building, describing
 
     building.check_outputs([output], models)
-    if len({path.resolve() for path in models}) < len(models):
-        raise slicespan.OptionError("A model is named twice, and its rows would count twice.")
     shards = [slicespan.load(path) for path in models]
+    if len(set(map(building.content_digest, models))) < len(models):
+        raise slicespan.OptionError("Two of the models are the same, and their rows would count twice.")
     known = [describing.about_of(shard) for shard in shards]
     if len({tuple(own["target"]) for own in known if own.get("target")}) > 1:
         raise slicespan.DataError("The models to be merged have different targets.")

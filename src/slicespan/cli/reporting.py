@@ -81,7 +81,11 @@ def _batches(source: FileSource, identifier: str | None) -> Any:
         positions = np.arange(rows.n_rows) if complete is None else np.flatnonzero(complete)
 
         def name(row: int, positions: Any = positions, columns: Any = columns, read: int = read) -> str:
-            return str(columns[0][positions[row]]) if identifier else f"row {read + positions[row] + 1}"
+            return (
+                f"{identifier[:10]} {columns[0][positions[row]]}"
+                if identifier
+                else f"row {read + positions[row] + 1}"
+            )
 
         labels = (
             np.array(columns[-1].take(positions).to_pylist(), dtype=str) if source.schema.labels else None

@@ -17,7 +17,9 @@ def show(model: Path, as_json: bool) -> None:
     from .describing import echo_json, echo_model, model_record
 
     loaded = slicespan.load(model)
-    if as_json and hasattr(loaded, "n_waiting_") and not hasattr(loaded, "components_"):
+    if not hasattr(loaded, "n_waiting_") or hasattr(loaded, "components_"):
+        echo_model(loaded, as_json)
+    elif as_json:
         echo_json(model_record(loaded))
     else:
-        echo_model(loaded, as_json)
+        click.echo(f"This stream has no directions yet: {loaded.n_waiting_} rows wait for more.")

@@ -1,9 +1,9 @@
 """One run of `slicespan stream`: lock the state, take in what is new, and save as it goes."""
 
 import glob
-import hashlib
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,12 @@ from filelock import FileLock, Timeout
 
 import slicespan
 
-from ..data.blocks import Ledger, cut
+from ..data.blocks import new_blocks
 from ..data.files import FileSource
-from ..data.formats import expand
-from ..data.formats.table import STDIN, plain
+from ..data.formats import Found, expand
+from ..data.formats.table import STDIN, NoRows, plain
+from ..data.ledger import Ledger
+from ..data.selection import select
 from ..data.source import MemorySource
 from ..errors import DataError, OptionError
 from ..estimators.summary import printable
@@ -29,7 +31,8 @@ _SAVE_SECONDS = 1.0
 def run(
     state: Path, files: tuple[str, ...], page: Path | None, as_json: bool, options: dict[str, Any]
 ) -> None:
-    paths = [path for path, _ in expand(files)]
+    found = expand(files)
+    paths = [file.path for file in found]
     if paths == [STDIN] and sys.stdin.isatty():
         raise OptionError("Give the files to take in, or pipe rows to standard input.")
     building.check_outputs([state, page], paths)
@@ -44,13 +47,15 @@ def run(
         for draft in state.resolve().parent.glob(f".{glob.escape(state.resolve().name)}.????????.part"):
             draft.unlink()
         session = _Run(state, options, as_json)
-        for path in paths:
-            session.take_file(path)
+        for file in found:
+            session.take_file(file)
     finally:
         lock.release()
     if not hasattr(session.stream, "_schema"):
         raise DataError("No complete row was found, so no state was made.")
-    if page:
+    if page and not hasattr(session.stream, "components_"):
+        _note(str(page), "not written, since the stream has no directions yet")
+    elif page:
         from .reporting import write_report
 
         write_report(page, session.stream, None)
@@ -63,7 +68,7 @@ class _Run:
         self.state, self.options, self.as_json = state, options, as_json
         self.stream = self._resumed() if state.exists() else self._begun()
         self.known: dict[str, Any] = getattr(self.stream, "about_", {})
-        self.taken = self.known.setdefault("taken", {"files": {}})
+        self.taken = self.known.setdefault("taken", {"files": {}, "blocks": [], "left_out": {}})
         self.records: list[dict[str, Any]] = []
         self._printed, self._saved_at = 0, time.monotonic()
 
@@ -89,10 +94,11 @@ class _Run:
             **vars(own),
             "combine": stream.combine,
             "half_life": stream.half_life,
+            "weights": known.get("weights"),
             "target": plain(target).replace(", ", ","),
         }
         asked = building.estimator_options(options) | {
-            name: options[name] for name in ("combine", "half_life") if options[name]
+            name: options[name] for name in ("combine", "half_life", "weights") if options[name]
         }
         if options["target"]:
             asked["target"] = plain(options["target"]).replace(", ", ",")
@@ -109,29 +115,38 @@ class _Run:
         }
         return stream
 
-    def _open(self, path: Path, progress: Progress) -> FileSource:
+    def _open(self, file: Found, progress: Progress) -> FileSource:
         options, by = self.options, self.options["block_by"]
         options = options | {"exclude": [*options["exclude"], *([by] if by else [])]}
         if not hasattr(self.stream, "_schema"):
-            return building.open_files([str(path)], options, progress)
-        source = building.files_for(self.stream, [str(path)], options, progress)
-        if (self.options["columns"] or self.options["exclude"]) and source.tables[0].can_reopen:
-            asked = building.open_files([str(path)], options, progress).selection
-            if dropped := set(source.selection.predictors) - {*asked.predictors, *asked.unused}:
+            return building.open_files([file], options, progress)
+        source = building.files_for(self.stream, [file], options, progress)
+        table = source.tables[0]
+        if (self.options["columns"] or self.options["exclude"]) and table.has_rows:
+            asked = select(table, source.selection.targets, options["columns"], options["exclude"], {})
+            if dropped := set(table.resolve(source.selection.predictors)) - {
+                *asked.predictors,
+                *asked.unused,
+            }:
                 raise OptionError(
                     f"{self.state} began with the column {dropped.pop()!r}, now left out. Use a new state for that."
                 )
         return source
 
-    def take_file(self, path: Path) -> None:
-        label, digest = "standard input" if path == STDIN else str(path), _digest(path)
+    def take_file(self, file: Found) -> None:
+        label, digest = (
+            "standard input" if file.path == STDIN else str(file.path),
+            building.content_digest(file.path),
+        )
         if digest in self.taken["files"]:
             self.records.append({"file": label, "verdict": "skipped"})
             self._print()
             return
         try:
             with Progress(live=False) as progress:
-                self._take_blocks(self._open(path, progress), label)
+                self._take_blocks(self._open(file, progress), label)
+        except NoRows:
+            self.records.append({"file": label, "verdict": "empty"})
         except DataError as error:
             raise DataError(str(error) if label in str(error) else f"{label}: {error}") from error
         if digest:
@@ -139,45 +154,50 @@ class _Run:
         self._save()
 
     def _take_blocks(self, source: FileSource, label: str) -> None:
-        ledger, count, by = Ledger(self.taken), 0, self.options["block_by"]
-        self.known |= {"target": source.selection.targets, "weights": self.options["weights"]}
-        fresh = 0
-        for rows, key in cut(source, self.options["block_size"], by):
-            count, new, before = (
-                count + 1,
-                ledger.new_rows(rows),
-                getattr(self.stream, "history_", {"block": []})["block"][-1:],
-            )
-            record: dict[str, Any] = {"file": label}
-            if new.n_rows:
-                fresh += 1
-                self.stream.partial_fit(MemorySource([new], source.schema))
-                ledger.confirm()
-                history = self.stream.history_
-                waiting = {"verdict": "waiting", "n_rows": self.stream.n_waiting_}
-                record |= (
-                    waiting
-                    if history["block"][-1:] == before
-                    else {name: column[-1] for name, column in history.items()}
-                )
-            self.records.append(record | {"key": key} | ({} if new.n_rows else {"verdict": "skipped"}))
+        ledger, first = Ledger(self.taken["blocks"]), len(self.records)
+        marks = list(dict.fromkeys([*self.known.get("missing", ()), *self.options["missing"]]))
+        self.known |= {
+            "target": source.selection.targets,
+            "weights": self.options["weights"],
+            "missing": marks,
+        }
+        self.known.setdefault("unused_columns", source.selection.unused)
+        for rows, key in new_blocks(source, self.options["block_size"], self.options["block_by"], ledger):
+            before = getattr(self.stream, "n_blocks_", 0)
+            self.stream.partial_fit(MemorySource([rows], source.schema))
+            ledger.record(rows)
+            record: dict[str, Any] = {"verdict": "waiting", "n_rows": getattr(self.stream, "n_waiting_", 0)}
+            record["needed"] = self.stream._fewest_rows() if record["n_rows"] else None
+            if getattr(self.stream, "n_blocks_", 0) > before:
+                record = {name: column[-1] for name, column in self.stream.history_.items()}
+            self.records.append({"file": label, "key": key, **record})
             if time.monotonic() - self._saved_at > _SAVE_SECONDS:
                 self._save()
-        if not count:
-            self.records.append({"file": label, "verdict": "empty"})
-        if fresh or not count:
-            about = describing.about(
-                source, self.options | {"missing": self.options["missing"] or self.known.get("missing", ())}
+        if len(self.records) == first:
+            self.records.append({"file": label, "verdict": "skipped" if ledger.n_skipped else "empty"})
+        elif ledger.n_skipped:
+            _note(label, f"{ledger.n_skipped:,} rows were taken in before, and are skipped")
+        if ledger.n_edited:
+            _note(
+                label,
+                "rows that were taken in before have been edited since. The stream keeps them as they were",
             )
-            self.known |= describing.added_up(
-                self.known,
-                about | {"unused_columns": self.known.get("unused_columns", about["unused_columns"])},
-            )
-            # The stream's own count of rows stays right when a file is only partly new.
-            self.known["rows_read"] = self.known["rows_left_out"] + getattr(self.stream, "n_samples_", 0)
-            if about["rows_left_out"]:
-                facts = describing.data_facts(about)
-                click.echo(printable(f"Note: {label}: rows {facts['Rows']} ({facts['Missing']})."), err=True)
+        self._count_left_out(describing.about(source, self.options), ledger.opening, label)
+
+    def _count_left_out(self, found: dict[str, Any], opening: str | None, label: str) -> None:
+        """Add a file's incomplete rows to the stream's count, in place of those that it had when it was shorter."""
+        if found["rows_left_out"]:
+            facts = describing.data_facts(found)
+            _note(label, f"rows {facts['Rows']} ({facts['Missing']})")
+            self.taken["left_out"][opening or label] = [found["rows_left_out"], found["missing_cells"]]
+        counts, cells = zip((0, {}), *self.taken["left_out"].values())
+        self.known |= {
+            "rows_left_out": sum(counts),
+            "rows_read": sum(counts) + getattr(self.stream, "n_samples_", 0),
+            "missing_cells": dict(sum(map(Counter, cells), Counter()).most_common()),
+            "totals_rows": self.known.get("totals_rows", 0) or found["totals_rows"],
+            "command": found["command"],
+        }
 
     def _save(self) -> None:
         """Lines are printed only once their blocks are safe on disk."""
@@ -193,11 +213,8 @@ class _Run:
         self._printed = len(self.records)
 
 
-def _digest(path: Path) -> str | None:
-    if not path.is_file() or path.suffix.lower() == ".hdr":
-        return None
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+def _note(label: str, text: str) -> None:
+    click.echo(printable(f"Note: {label}: {text}."), err=True)
 
 
 def _line(record: dict[str, Any]) -> str:
@@ -206,7 +223,7 @@ def _line(record: dict[str, Any]) -> str:
         meanings = {
             "skipped": "skipped, already taken in",
             "empty": "no complete rows",
-            "waiting": f"{record.get('n_rows')} rows wait for more",
+            "waiting": f"{record.get('n_rows')} rows wait until there are {record.get('needed')}",
         }
         return f"{place}: {meanings[record['verdict']]}"
     parts = [f"block {record['block']}", place, f"{record['n_rows']:,} rows", record["verdict"]]
@@ -219,4 +236,5 @@ def _line(record: dict[str, Any]) -> str:
     parts += [f"moved most: {', '.join(record['moved'])}"] * (
         record["verdict"] in ("aberrant", "drift", "return")
     )
+    parts += [f"out of range: {', '.join(record['out_of_range'])}"] * bool(record["out_of_range"])
     return "  ".join(parts)

@@ -123,3 +123,10 @@ def slice_numbers(y: Array, cuts: Array) -> Array:
     # Counting comparisons has no branches, and is 5 to 18 times faster than a binary search.
     above = np.ascontiguousarray(y) > cuts[:, None]
     return above.view(np.uint8).sum(axis=0, dtype=np.uint8).astype(np.intp)
+
+
+def scrambled(bits: Array) -> Array:
+    """Return a hash of each unsigned 64-bit integer: SplitMix64's mixer."""
+    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9
+    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB
+    return bits ^ (bits >> 31)

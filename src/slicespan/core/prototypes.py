@@ -6,6 +6,8 @@ import numpy as np
 
 from .arrays import Array, sum_by
 
+_FAR_SPREADS = 4
+
 
 def equal_cells(points: Array, weights: Array, n_halvings: int) -> Array:
     """Number cells of about equal weight, made by halving along each axis in turn. Numbers have no gaps."""
@@ -40,6 +42,17 @@ class Prototypes:
     def faded(self, factor: float) -> "Prototypes":
         # The floor keeps a cell's mean defined after thousands of blocks.
         return Prototypes(self.X, self.y, np.maximum(self.weights * factor, 1e-12 * self.weights.max()))
+
+    def far_from(self, X: Array, y: Array, within: Array) -> Array:
+        """Say, for each column and then for y, whether some rows' median lies far outside these cells.
+
+        `within` is each column's spread, most of which the cells' means have averaged away.
+        """
+        cells = np.column_stack([self.X, self.y])[self.weights > 1e-6 * self.weights.max()]
+        middle = np.median(np.column_stack([X, y])[:: -(-len(y) // 64)], axis=0)
+        low, high = cells.min(axis=0), cells.max(axis=0)
+        margin = high - low + _FAR_SPREADS * np.append(within, 0) + 1e-9 * np.abs(middle)
+        return (middle < low - margin) | (middle > high + margin)
 
     def condensed(self, directions: Array, n_halvings: int) -> "Prototypes":
         cells = equal_cells(self.X @ directions.T, self.weights, n_halvings)

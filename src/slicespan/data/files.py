@@ -15,9 +15,9 @@ from ..core.chunk import Chunk
 from ..core.threads import parallel_map
 from ..errors import DataError, OptionError
 from .device import on_device
-from .formats import expand, open_table
+from .formats import Found, expand, open_table
 from .formats.envi import Cube
-from .formats.table import STDIN, Table
+from .formats.table import STDIN, Spelling, Table
 from .screening import Audit, MissingValues, Screened, screen
 from .selection import Selection, as_list, select
 from .source import ROWS_PER_PART, RowsLeftOut, Source, reduce_chunks, tiles
@@ -79,22 +79,24 @@ def scan(
         *targets,
         *(part for name in targets for part in name.split(",") if part != name),
     ] or wanted_columns
-    files = expand(path)
+    files, marks = expand(path), MissingValues.of(missing)
     if distributed:
         # Workers have their own working folders.
         files = [
-            (file if file == STDIN else file.absolute(), root and root.absolute()) for file, root in files
+            Found(file if file == STDIN else file.absolute(), root and root.absolute())
+            for file, root in files
         ]
-    tables = [open_table(file, wanted, decimal, root) for file, root in files]
+    tables = [open_table(file, wanted, Spelling(decimal, marks.words), root) for file, root in files]
     if target_file is not None:
         _join_cubes(tables, Path(target_file), [part for name in targets for part in name.split(",")])
     extras = {
         role: name for role, name in {"w": weights, "level": covariate, "group": groups}.items() if name
     }
+    tables = [table for table in tables if table.has_rows] or tables
     selection = select(tables[0], targets, wanted_columns, as_list(exclude), extras)
     if distributed and device:
         raise OptionError("A fit runs on a cluster or on a device, not on both.")
-    source = FileSource(tables, selection, MissingValues.of(missing), progress)
+    source = FileSource(tables, selection, marks, progress)
     source.distributed, source.device = distributed, device
     return source
 
@@ -248,10 +250,7 @@ class FileSource(Source):
         """Yield `function` of each batch's predictors, with NaN for incomplete rows, and its carried columns."""
 
         def compute(batch: Screened) -> tuple[Array, list[Any]]:
-            parts = [function(tile.X) for tile in tiles(batch.rows)] or [
-                function(np.empty((0, self.schema.n_features)))
-            ]
-            result = np.concatenate(parts)
+            result = np.concatenate([function(tile.X) for tile in tiles(batch.rows)])
             if batch.complete is not None:
                 result, found = np.full((len(batch.complete), *result.shape[1:]), np.nan), result
                 result[batch.complete] = found

@@ -28,7 +28,7 @@ def as_source(X: Any, y: Any = None, weights: Any = None, levels: Any = None, gr
 
         return collection_source(X, y, weights, levels, groups)
     chunk, schema = read_rows(X, y, weights, levels, groups)
-    return MemorySource([chunk._replace(w=_as_frequencies(chunk.w))], schema)
+    return MemorySource([chunk], schema)
 
 
 def is_dask(X: Any) -> bool:
@@ -40,7 +40,14 @@ def read_rows(X: Any, y: Any, weights: Any, levels: Any, groups: Any) -> tuple[C
     n = matrix.shape[0]
     numbered = names is not None and not all(isinstance(name, str) for name in names)
     names = None if names is None else [str(name) for name in names]
-    schema = Schema(matrix.shape[1], names, 0, has_levels=levels is not None, numbered=numbered)
+    schema = Schema(
+        matrix.shape[1],
+        names,
+        0,
+        has_levels=levels is not None,
+        weighted=weights is not None,
+        numbered=numbered,
+    )
     if y is not None:
         y, schema.labels = _numbers(y, "y", n, several=True)
         schema.n_responses = 1 if y.ndim == 1 else y.shape[1]
@@ -65,17 +72,6 @@ def _placed(field: Any, matrix: Any) -> Any:
     return field if together else beside(to_host(field), matrix)
 
 
-def _as_frequencies(weights: Any) -> Any:
-    """Weights count rows. Where they average less than one, as normalised ones do, scale them up to one."""
-    if weights is None or not weights.shape[0]:
-        return None
-    xp = namespace(weights)
-    total, count = float(xp.sum(weights)), int(xp.count_nonzero(weights))
-    if not count:
-        raise DataError("All sample weights are zero, so no row is left to fit.")
-    return weights if total >= count else weights * (count / total)
-
-
 def _is_device_array(values: Any) -> bool:
     if isinstance(values, np.ndarray | list):
         return False
@@ -88,11 +84,15 @@ def _matrix(X: Any) -> tuple[Any, list[str] | None]:
     names = None
     if sparse.issparse(X):
         raise TypeError("X is sparse, but dense data is required. Convert it with X.toarray().")
-    if np.ma.is_masked(X):
+    if isinstance(X, np.ma.MaskedArray) and not X.dtype.names and np.ma.is_masked(X):
         column = np.nonzero(np.atleast_2d(X.mask))[1][0]
         raise DataError(f"X holds a masked cell in column {column}. Drop or fill those rows first.")
     if not isinstance(X, np.ndarray) and nw.dependencies.is_into_dataframe(X):
         X, names = _frame_matrix(X)
+    elif getattr(getattr(X, "dtype", None), "names", None):
+        X, names = _record_matrix(X)
+    elif hasattr(X, "collect"):
+        raise DataError("X is a lazy frame: call its collect() first, or pass scan() the file.")
     elif _is_device_array(X):
         X = X.detach() if hasattr(X, "detach") else X
     else:
@@ -105,6 +105,19 @@ def _matrix(X: Any) -> tuple[Any, list[str] | None]:
     if not X.shape[1]:
         raise DataError(f"X has 0 feature(s) (shape={tuple(X.shape)}) while a minimum of 1 is required.")
     return X, names
+
+
+def _record_matrix(records: Any) -> tuple[Columns, list[str]]:
+    """Return the columns of a structured array or an astropy table."""
+    names = list(records.dtype.names)
+    for name in names:
+        if (
+            records[name].dtype.kind not in "biuf"
+            or records[name].ndim != 1
+            or np.ma.is_masked(records[name])
+        ):
+            raise DataError(f"Column {name!r} of X must hold one number a row, none of them masked.")
+    return Columns([np.asarray(records[name]) for name in names]), names
 
 
 def _numeric_array(X: Any) -> Array:

@@ -11,14 +11,14 @@ from ..core.arrays import Array
 from ..core.chunk import Chunk
 from ..errors import DataError
 from .formats.cells import to_labels
-from .formats.table import Table, reading
+from .formats.table import Table, listing, reading
 from .labels import label_codes
 from .selection import Selection
 
 _PLACEHOLDERS = (-9999.0, -999.0, -99.0)
 # Other values count as near a placeholder if they are below this share of it.
 _NEAR = 0.75
-_LAST_ROWS = 10
+_LAST_ROWS = 12
 
 
 @dataclass
@@ -45,11 +45,11 @@ class Audit:
         ]
         if found:
             column, value, count = max(found, key=lambda entry: entry[2])
-            others = len({entry[0] for entry in found}) - 1
+            others = listing(dict.fromkeys(entry[0] for entry in found if entry[0] != column), 8)
             flags = " ".join(f"--missing {value:g}" for value in sorted({entry[1] for entry in found}))
             raise DataError(
                 f"Column {column!r} holds {value:g} in {count:,} row{'s' * (count > 1)}, far outside its other values"
-                f"{f' (as do {others} more columns)' * bool(others)}. If that marks a missing value, "
+                f"{f' (so do {others})' * bool(others)}. If that marks a missing value, "
                 f"pass {flags}; if it is real, pass --missing none."
             )
 
@@ -71,6 +71,9 @@ class MissingValues:
     words: list[str]
     #: Whether to stop at −9999 and the like. The value "none" turns this off.
     suspicious: bool
+
+    def as_text(self) -> list[str]:
+        return [*self.words, *(text for number in self.numbers for text in (f"{number:.15g}", repr(number)))]
 
     @classmethod
     def of(cls, given: Any) -> "MissingValues":
@@ -113,7 +116,8 @@ def screen(
             values, extra = _blanked(batch.numbers, missing.numbers), batch.carried[len(labelled) :]
             if labelled:
                 codes = [
-                    label_codes(to_labels(column, missing.words)) for column in batch.carried[: len(labelled)]
+                    label_codes(to_labels(column, missing.as_text()))
+                    for column in batch.carried[: len(labelled)]
                 ]
                 values = np.column_stack([values if numeric else np.empty((len(codes[0]), 0)), *codes])
             if not len(values):
@@ -123,8 +127,10 @@ def screen(
                 _count_placeholders(values, names, audit)
             totals += sums[: len(numeric)]
             if selection.predictors:
-                kept = _rows_before_totals(values[:, : len(numeric)], totals, position - table.first_row)
-                audit.totals_rows += kept < len(values)
+                kept = _rows_before_totals(
+                    values[:, : len(numeric)], totals, position - table.first_row, batch.n_suspect
+                )
+                audit.totals_rows += len(values) - kept
                 values, extra = values[:kept], [column[:kept] for column in extra]
             rows, complete = _chunk(values, names, selection, start + position), None
             if gaps is not None:
@@ -180,17 +186,28 @@ def _count_placeholders(values: Array, names: list[str], audit: Audit) -> None:
             )
 
 
-def _rows_before_totals(values: Array, totals: Array, rows_before: int) -> int:
-    """Return how many rows of a batch come before a closing row that holds the sums of all rows above it."""
-    tail = values[-_LAST_ROWS:]
-    filled = np.flatnonzero(np.isfinite(tail).any(axis=1))
-    if len(filled) and rows_before + len(values) > 5:
-        last = tail[filled[-1]]
-        telling = np.isfinite(last) & (last != 0)
+def _rows_before_totals(values: Array, totals: Array, rows_before: int, n_suspect: int) -> int:
+    """Return how many rows of a batch come before closing rows that sum up those above them.
+
+    The last row is tested for holding their sums. Rows with a statistic's label may also hold their means.
+    """
+    first = max(len(values) - _LAST_ROWS, 0)
+    filled = first + np.flatnonzero(np.isfinite(values[first:]).any(axis=1))
+    candidates = filled[-max(n_suspect, 1) :].tolist()
+    for row in candidates:
+        own, above, n_above = values[row], totals - np.nansum(values[row:], axis=0), rows_before + row
+        telling = np.isfinite(own) & (own != 0)
         # Sums of rounded cells match only roughly, and a sheet may total only some columns.
-        matches = np.abs(totals - 2 * last)[telling] <= 2e-3 * np.abs(last[telling])
-        if matches.sum() >= max(2, 0.6 * telling.sum()):
-            return len(values) - len(tail) + int(filled[-1])
+        needed = max(2, 0.6 * telling.sum())
+        matches = telling & (np.abs(above - own) <= 2e-3 * np.abs(own))
+        if n_suspect and n_above >= 5:
+            spread = np.abs(np.nan_to_num(np.diff(values[: row + 1], axis=0))).mean(axis=0) if row else 0
+            matches |= telling & (np.abs(above / n_above - own) <= 0.01 * spread)
+        # A sparse row can equal the sum of one or two others by chance.
+        if matches.sum() >= needed and (
+            rows_before or (np.count_nonzero(values[:row, matches], axis=0) >= 5).sum() >= 2
+        ):
+            return candidates[0]
     return len(values)
 
 

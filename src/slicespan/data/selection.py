@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from ..errors import DataError, OptionError
-from .formats.table import NUMBER, Table, listing, plain
+from .formats.table import NUMBER, NoRows, Table, listing, plain
 from .source import Schema
 
 
@@ -23,7 +23,12 @@ class Selection:
     def schema(self) -> Schema:
         labels = bool(self.labelled.intersection(self.targets))
         return Schema(
-            len(self.predictors), self.predictors, len(self.targets), labels, "level" in self.extras
+            len(self.predictors),
+            self.predictors,
+            len(self.targets),
+            labels,
+            "level" in self.extras,
+            "w" in self.extras,
         )
 
 
@@ -76,14 +81,11 @@ def select(
     # A column named outright is used whatever it looks like, and fails there if it holds no numbers.
     predictors = [name for name in asked if table.kinds[name] == NUMBER or name in named]
     unused = {name: table.kinds[name] for name in asked if table.kinds[name] != NUMBER and name not in named}
+    if not table.has_rows:
+        raise NoRows(f"{table.label} has no rows of data below its header.")
     if not predictors:
-        kinds = set(table.kinds.values())
-        cause = (
-            "it has no rows"
-            if kinds == {"empty"}
-            else f"its other columns are {listing(unused) or 'left out'}"
-        )
-        raise DataError(f"{table.label} has no numeric column to use as a predictor: {cause}.")
+        others = f"The others are {listing(unused)}." if unused else ""
+        raise DataError(f"{table.label} has no numeric column left to use as a predictor. {others}")
     return Selection(predictors, targets, extras, labelled, unused)
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..core.arrays import Array, beside, namespace, to_host
+from ..core.arrays import Array, beside, namespace, scrambled, to_host
 from ..core.chunk import Chunk, concatenate, merge_all, result_on_host
 from ..core.folds import thinned
 from ..core.quantiles import Distribution, ScannedResponse, SortedResponse
@@ -37,6 +37,7 @@ class Schema:
     #: Whether y holds labels, which have no order.
     labels: bool = False
     has_levels: bool = False
+    weighted: bool = False
     #: Whether the names are a frame's column numbers. They guard the order, but are not feature names.
     numbered: bool = False
 
@@ -55,6 +56,8 @@ class Source(ABC):
     schema: Schema
     #: Whether the rows are in memory, so that a pass costs no reading.
     resident = False
+    #: What the given weights have been multiplied by.
+    weight_factor = 1.0
     _sample: tuple[float, Array, Chunk] | None = None
     _n_rows: int | None = None
 
@@ -78,6 +81,23 @@ class Source(ABC):
         """Return the source with these predictors, if it can pick columns by name."""
         return self
 
+    def weight_totals(self) -> tuple[float, int]:
+        """Return the sum of the weights as they were given, and how many are not zero."""
+        return (
+            self.responses().reduce(_weight_totals)
+            if self.schema.weighted and self.n_rows
+            else (self.n_rows, self.n_rows)
+        )
+
+    def with_frequencies(self) -> "Source":
+        """Weights count rows. Where they average less than one, as normalised ones do, scale them up to one."""
+        if not self.schema.weighted:
+            return self
+        total, count = self.weight_totals()
+        if self.n_rows and not count:
+            raise DataError("All sample weights are zero, so no row is left to fit.")
+        return self if total >= count else _Rescaled(self, count / total)
+
     def for_one_pass(self) -> "Source":
         """Return the source for a fit that will likely read the rows once, so that keeping them would not pay."""
         return self.settle()
@@ -86,9 +106,9 @@ class Source(ABC):
         """Call `fit` on the settled source, once more if the first try was told of rows to leave out."""
         source = self.for_one_pass() if one_pass else self.settle()
         try:
-            return fit(source)
+            return fit(source.with_frequencies())
         except RowsLeftOut:
-            return fit(source)
+            return fit(source.with_frequencies())
 
     @property
     def n_rows(self) -> int:
@@ -164,7 +184,7 @@ def pieces(chunk: Chunk, count: int) -> list[Chunk]:
 
 
 def tiles(chunk: Chunk) -> Iterator[Chunk]:
-    return (tile.dense() for tile in pieces(chunk, -(-chunk.n_rows // tile_rows(chunk.X))))
+    return (tile.dense() for tile in pieces(chunk, max(-(-chunk.n_rows // tile_rows(chunk.X)), 1)))
 
 
 def reduce_tiles(function: Callable[[Chunk], Any], chunk: Chunk) -> Any:
@@ -205,6 +225,11 @@ class MemorySource(Source):
         threads = n_threads()
         return reduce_chunks(function, pieces(whole, threads * min(max(n_tiles // (4 * threads), 1), 4)))
 
+    def responses(self) -> Source:
+        return MemorySource(
+            [chunk._replace(X=np.empty((chunk.n_rows, 0))) for chunk in self.chunks], self.schema
+        )
+
     def distribution(self, select: Callable[[Chunk], Chunk]) -> Distribution:
         parts = [select(chunk._replace(X=np.empty((chunk.n_rows, 0)))) for chunk in self.chunks]
         weights = None if parts[0].w is None else join_rows([part.w for part in parts])
@@ -243,6 +268,9 @@ class Derived(Source):
     def sample(self, size: int) -> Chunk:
         return self._parent.sample(size)
 
+    def weight_totals(self) -> tuple[float, int]:
+        return self._parent.weight_totals()
+
     @property
     def n_rows(self) -> int:
         return self._parent.n_rows
@@ -261,6 +289,30 @@ class _Mapped(Derived):
 
     def sample(self, size: int) -> Chunk:
         return self._function(super().sample(size))
+
+
+class _Rescaled(_Mapped):
+    def __init__(self, parent: Source, factor: float) -> None:
+        super().__init__(parent, partial(_reweighted, factor))
+        self.weight_factor = factor
+
+    def with_frequencies(self) -> Source:
+        return self
+
+    def distribution(self, select: Callable[[Chunk], Chunk]) -> Distribution:
+        return self._parent.distribution(partial(_composed, self._function, select))
+
+    def rows(self, purpose: str) -> Chunk:
+        return self._function(self._parent.rows(purpose))
+
+
+def _reweighted(factor: float, chunk: Chunk) -> Chunk:
+    return chunk._replace(w=chunk.w * factor)
+
+
+def _weight_totals(chunk: Chunk) -> tuple[float, int]:
+    weights = to_host(chunk.weights)
+    return float(weights.sum()), int(np.count_nonzero(weights))
 
 
 class _MappedPredictors(_Mapped):
@@ -292,11 +344,9 @@ def _largest_by_column(chunk: Chunk) -> list[Array]:
 
 
 def _draw(share: float, chunk: Chunk) -> tuple[list[Array], list[Chunk]]:
-    """Keep the rows whose ticket, a hash of the row's number (SplitMix64's mixer), is below `share`."""
-    bits = np.arange(chunk.start + 1, chunk.start + 1 + chunk.n_rows, dtype=np.uint64) * 0x9E3779B97F4A7C15
-    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9
-    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB
-    tickets = (bits >> 11) / 2.0**53
+    """Keep the rows whose ticket, a hash of the row's number, is below `share`."""
+    numbers = np.arange(chunk.start + 1, chunk.start + 1 + chunk.n_rows, dtype=np.uint64)
+    tickets = (scrambled(numbers * 0x9E3779B97F4A7C15) >> 11) / 2.0**53
     rows = np.flatnonzero(tickets < share)
     drawn = chunk.take(beside(rows, chunk.X)).on_host()
     return [tickets[rows]], [drawn._replace(X=drawn.X.astype(float, copy=False))]

@@ -126,8 +126,12 @@ class InverseRegression(Projection):
         with one_blas_thread:
             self._fit_source(source)
             if source.resident and self.dimension_ and not source.schema.has_levels:
-                rows = self._as_weighted(source.preview())
-                self.linearity_ = check_linearity(rows.X - self.mean_, self.components_, rows.weights)
+                self._diagnose(source.preview())
+
+    def _diagnose(self, rows: Chunk) -> None:
+        self.linearity_ = check_linearity(
+            rows.X - self.mean_, self.components_, self._as_weighted(rows).weights
+        )
 
     def _as_weighted(self, rows: Chunk) -> Chunk:
         """Return rows with the weights that the fit gave them."""

@@ -1,12 +1,12 @@
 """Fit and summarise one block of a stream, whichever estimator it is given."""
 
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..core.arrays import Array
-from ..core.bases import combine
 from ..core.chunk import Chunk
 from ..core.folds import distinct_rows
 from ..core.likelihood import choose_dimension
@@ -15,7 +15,7 @@ from ..core.prototypes import Prototypes
 from ..core.running import MIN_BIN_ROWS
 from ..core.solver import Pencil
 from ..core.subspaces import closeness
-from ..core.uncertainty import sandwich_factor, without_chance
+from ..core.uncertainty import without_chance
 from ..core.whitening import whiten
 from ..data.source import MemorySource, Schema
 from . import options
@@ -30,6 +30,9 @@ _DIMENSION_LEVEL = 1e-3
 
 
 class Block:
+    #: How much the block's rows count when a link is fitted.
+    link_share = 1.0
+
     def __init__(
         self,
         estimator: InverseRegression,
@@ -40,12 +43,13 @@ class Block:
         fewest_slices: int,
     ) -> None:
         """Fit `rows`, with the options that the stream holds in place of the estimator's own."""
-        self.rows, self.weight = rows, weight
+        source = MemorySource([rows], replace(schema, weighted=rows.w is not None)).with_frequencies()
+        self.rows, self.weight = source.rows("A block"), weight
 
         def fit(settled: dict[str, Any], n_slices: int) -> Any:
             fresh = copy(estimator)
             fresh.__dict__.update(settled, _fewest_slices=n_slices)
-            return fresh._fit_source(MemorySource([rows], schema))
+            return fresh._fit_source(MemorySource([self.rows], schema))
 
         if not held and options.is_auto(estimator.n_components):
             self.fitted = fit({}, 0)
@@ -61,7 +65,11 @@ class Block:
         if not self._has_likelihood:
             return fitted.n_components_
         # Heavy tails and serial correlation make rows count for less.
-        shape = fitted._pencil.n / max(self._sandwich_factor(), 1), fitted._rank, fitted._pencil.h
+        shape = (
+            fitted._pencil.n / max(self.fitted._sandwich_factor(self.rows), 1),
+            fitted._rank,
+            fitted._pencil.h,
+        )
         return max(
             choose_dimension(
                 fitted.eigenvalues_, *shape, fitted._efficiency, fitted.n_components_, _DIMENSION_LEVEL
@@ -78,17 +86,6 @@ class Block:
             name: frozen[name] for name in ("n_components", *["penalty"] * named_prior, *fitted._also_held)
         }
 
-    def _sandwich_factor(self) -> float:
-        fitted, rows = self.fitted, self.rows
-        means = combine(fitted._basis(rows), fitted._slopes)
-        # A frequency counts once in the variance, where a Student weight counts twice.
-        root, robust = np.sqrt(rows.weights)[:, None], fitted._as_weighted(rows._replace(w=None)).weights
-        z = (rows.X - fitted.mean_) * root
-        return (
-            sandwich_factor(z, means * root, robust, fitted.components_, fitted._pencil.covariance)
-            / fitted._efficiency
-        )
-
     def _resampled_spread(self, pencil: Pencil) -> tuple[float, float]:
         own = self.fitted.components_
         draws = bootstrap_directions(self.fitted, self.rows, _RESAMPLES, 0)
@@ -102,7 +99,9 @@ class Block:
     def pool(self) -> Pool:
         pencil, prior = self.fitted._full_pencil(self.rows)
         inflation, dof = (
-            (self._sandwich_factor(), None) if self._has_likelihood else self._resampled_spread(pencil)
+            (self.fitted._sandwich_factor(self.rows), None)
+            if self._has_likelihood
+            else self._resampled_spread(pencil)
         )
         moments = pencil.mean, pencil.covariance, pencil.kernel.matrix(), pencil.trend
         return Pool(
@@ -121,7 +120,7 @@ class Block:
             return None
         rows = distinct_rows(self.rows)
         n_halvings = int(np.clip(np.log2(rows.n_rows / MIN_BIN_ROWS), 0, _BLOCK_HALVINGS))
-        return Prototypes(rows.X, rows.y, rows.w * (self.weight / rows.w.sum())).condensed(
+        return Prototypes(rows.X, rows.y, rows.w * (self.link_share * self.weight / rows.w.sum())).condensed(
             self.fitted.components_, n_halvings
         )
 
@@ -134,5 +133,7 @@ class Block:
         squared_length, factor = direction @ direction, whiten(pencil.covariance).matrix()
         turning = factor - np.outer(direction, direction @ factor) / squared_length
         eigenvalue = without_chance(fitted.eigenvalues_, pencil.n, fitted._rank, pencil.h)[0]
-        size = self._sandwich_factor() * (1 / eigenvalue - 1) / max(pencil.n - fitted._rank, 1)
+        size = (
+            self.fitted._sandwich_factor(self.rows) * (1 / eigenvalue - 1) / max(pencil.n - fitted._rank, 1)
+        )
         return size * (turning**2).sum(axis=1) / squared_length

@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from ..core.arrays import Array
-from ..core.bases import Basis, Cells
+from ..core.arrays import Array, or_one
+from ..core.bases import Basis, Cells, combine
 from ..core.chunk import Chunk
 from ..core.likelihood import bic, gaussian_loglik
-from ..core.uncertainty import loading_errors
+from ..core.uncertainty import loading_errors, sandwich_factor
 from ..core.wide import RowSpace
 from ..data.memory import read_rows
 from ..data.preparation import Layout
@@ -18,11 +18,16 @@ from ..errors import DataError
 from . import options
 from .base import InverseRegression, Reduction
 
+# A normal law has 3.
+_LIGHT_KURTOSIS = 4
+
 
 class InverseModel(InverseRegression):
     """The model X = μ + V B Cᵀ s(y) + ε, where B is `components_.T`."""
 
     _has_likelihood = True
+    #: What heavy tails that the weights have not tamed multiply the variance of the directions by.
+    _inflation = 1.0
     _blind_spot: ClassVar[str] = " It is blind to links that are symmetric, such as a square: try SAVE."
 
     def __init__(
@@ -59,7 +64,7 @@ class InverseModel(InverseRegression):
     ) -> None:
         super()._store(reduction, basis, schema, space)
         moments, d = reduction.moments, self.n_components_
-        self._basis = basis
+        self._basis, self._inflation = basis, 1.0
         self._slopes = None if space else moments.slopes @ self.components_.T
         self.loglik_: float | None = None
         self.bic_: float | None = None
@@ -68,6 +73,25 @@ class InverseModel(InverseRegression):
             self._set_likelihood(
                 gaussian_loglik(moments.n, self._rank, log_det, self.eigenvalues_[:d]), self._rank, False
             )
+
+    def _diagnose(self, rows: Chunk) -> None:
+        super()._diagnose(rows)
+        if self._prior is None and self._slopes is not None and self._efficiency == 1:
+            squares = ((rows.X - self.mean_) / or_one(self.scale_)) ** 2
+            if np.vdot(squares, squares) > _LIGHT_KURTOSIS * squares.size:
+                self._inflation = max(self._sandwich_factor(rows), 1.0)
+
+    def _sandwich_factor(self, rows: Chunk) -> float:
+        """Return how much more the directions vary, going by these rows, than the weighted moments suggest."""
+        assert self._slopes is not None
+        means = combine(self._basis(rows), self._slopes)
+        # A frequency counts once in the variance, where a Student weight counts twice.
+        root, robust = np.sqrt(rows.weights)[:, None], self._as_weighted(rows._replace(w=None)).weights
+        z = (rows.X - self.mean_) * root
+        return (
+            sandwich_factor(z, means * root, robust, self.components_, self._pencil.covariance)
+            / self._efficiency
+        )
 
     def _set_likelihood(self, loglik: float, p: int, student: bool) -> None:
         self.loglik_ = loglik
@@ -108,11 +132,11 @@ class InverseModel(InverseRegression):
 
     @property
     def standard_errors_(self) -> Array:
-        """Of `components_`, if X given y has a constant covariance. `bootstrap_loadings` assumes less."""
+        """Of `components_`, for independent rows. `bootstrap_loadings` assumes less."""
         self._loadings()
         n, covariance = self._pencil.n - self._rank, self._pencil.covariance
         return loading_errors(
-            self.components_, self.eigenvalues_, covariance, max(n, 1), 1 / self._efficiency
+            self.components_, self.eigenvalues_, covariance, max(n, 1), self._inflation / self._efficiency
         )
 
     def basis_values(self, y: Any) -> Array:

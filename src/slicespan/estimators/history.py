@@ -16,6 +16,7 @@ _COLUMNS = (
     "verdict",
     "regime",
     "moved",
+    "out_of_range",
     "proximity",
     "statistic",
     "p_value",
@@ -25,18 +26,25 @@ _COLUMNS = (
 @dataclass
 class History:
     table: dict[str, list[Any]] = field(default_factory=lambda: {name: [] for name in _COLUMNS})
-    #: A block whose y is constant has a row of zeros here, and eigenvalue 0.
+    #: A block that is too flat to fit has a row of zeros here, and eigenvalue 0.
     bases: list[Array] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.bases)
 
     def add(
-        self, n_rows: int, weight: float, eigenvalue: float, verdict: Verdict, moved: list[str], basis: Array
+        self,
+        n_rows: int,
+        weight: float,
+        eigenvalue: float,
+        verdict: Verdict,
+        basis: Array,
+        moved: list[str],
+        far: list[str],
     ) -> None:
         for number in verdict.adopted:
             self.table["regime"][number] = verdict.label
-        row = [len(self) + 1, n_rows, weight, float(eigenvalue), verdict.word, verdict.label, moved]
+        row = [len(self) + 1, n_rows, weight, float(eigenvalue), verdict.word, verdict.label, moved, far]
         for name, value in zip(_COLUMNS, [*row, *map(float, verdict.evidence or [np.nan] * 3)]):
             self.table[name].append(value)
         self.bases.append(basis)

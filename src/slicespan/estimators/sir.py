@@ -13,14 +13,14 @@ from ..core.bases import Slices
 from ..core.chunk import merge_all
 from ..core.likelihood import choose_dimension
 from ..core.moments import choose_origin, moments_of
-from ..core.running import MIN_BIN_ROWS, Running
+from ..core.running import MIN_BIN_ROWS, MIN_SAVED_ROWS, Running
 from ..core.slicing import cut_points
 from ..core.solver import Pencil, solve
 from ..core.threads import one_blas_thread
 from ..core.whitening import Prior, whiten
 from ..data.preparation import check_response, single_slicing
 from ..data.source import Schema
-from ..errors import DataError, OptionError
+from ..errors import DataError, ModelFileError, OptionError
 from .base import MIN_ROWS, Reduction
 from .gaussian import InverseModel
 from .limits import MAX_SIDE, check_size
@@ -90,8 +90,8 @@ class SIR(InverseModel):
         if not isinstance(basis, Slices) or len(basis.cuts) > 1 or problem.space is not None:
             return problem
         cuts = basis.cuts[0][0]
-        count = min(_KEPT_BINS, int(response.total) // (2 * MIN_BIN_ROWS))
-        exact = response.n_distinct <= max(count, basis.size)
+        count = min(_KEPT_BINS, int(response.total) // MIN_BIN_ROWS)
+        exact = response.n_distinct <= max(_KEPT_BINS, basis.size)
         if exact:
             centres = response.distinct()
             fine = centres[:-1]
@@ -107,8 +107,9 @@ class SIR(InverseModel):
             centres = np.maximum(lower / 2 + upper / 2, np.nextafter(lower, upper))
         sums = replace(problem, basis=single_slicing(fine, False)).gather()
         origin = np.zeros(source.schema.n_features) if problem.origin is None else problem.origin
-        self._running = Running.of_bins(origin, sums, centres, exact)
-        return replace(problem, sums=self._running.sliced(cuts))
+        running = Running.of_bins(origin, sums, centres, exact, source.weight_totals()[1])
+        self._running = running.scaled(1 / source.weight_factor)
+        return replace(problem, sums=running.sliced(cuts))
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Take in a batch of rows, of any size and in any order, and update the directions.
@@ -138,9 +139,9 @@ class SIR(InverseModel):
 
     def _saved_state(self) -> dict[str, Any]:
         running = self._running and self._running.anonymous()
-        if running and running.bins.sums[:, 0].sum() < MIN_BIN_ROWS:
-            raise DataError(
-                f"A model of fewer than {MIN_BIN_ROWS} rows would hold those rows, and is not saved."
+        if self._running and not running and not self.__sklearn_is_fitted__():
+            raise ModelFileError(
+                f"A one-pass fit of under {MIN_SAVED_ROWS} rows would reveal them, and is not saved."
             )
         return super()._saved_state() | {"_running": running}
 
@@ -157,14 +158,14 @@ class SIR(InverseModel):
         if self._running is None:
             raise DataError(
                 "This fit cannot take in more rows. That needs slices of one response, no covariate, "
-                "and more rows than columns."
+                f"more rows than columns and, if it was saved, at least {MIN_SAVED_ROWS} rows."
             )
 
     def _take(self, running: Running, schema: Schema) -> None:
         """Keep the running sums, and solve them if there is enough in them."""
         self._wanted(), self._n_slices()
         try:
-            self._solve_running(running, schema)
+            self._solve_running(running.as_frequencies(), schema)
             self._waiting = None
         except DataError as error:
             if self.__sklearn_is_fitted__():

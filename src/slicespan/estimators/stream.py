@@ -64,10 +64,11 @@ class StreamSIR(Projection):
     regime_labels_ : array of int
         Each block's regime, or -1 where it is set aside.
     history_ : dict of lists
-        A table with a row for each block: its verdict, the evidence, and the columns that moved most.
+        A table with a row for each block: its verdict, the evidence, the columns whose loadings
+        moved most, and any whose values lie far out of range.
     block_weights_ : array
         Each block's share in the current estimate.
-    similarity_ : array of shape (n_blocks_, n_blocks_)
+    similarity_ : array of shape (blocks, blocks)
         The proximity of each block's own directions to each other's, computed on demand.
     standard_errors_ : array of shape (d, p)
         For unregularised SIR or Student SIR blocks; under "adaptive" and "average", for d = 1.
@@ -113,7 +114,7 @@ class StreamSIR(Projection):
         rows = draft._checked_rows(draft._matching(source).settle())
         if not rows.n_rows:
             if not may_wait:
-                raise DataError("Too few rows: 0 samples.")
+                raise DataError("Too few rows: 0 samples have a weight above zero.")
             return self
         weight = draft._waiting_weight + float(rows.weights.sum() if block_weight is None else block_weight)
         if draft._waiting:
@@ -124,12 +125,9 @@ class StreamSIR(Projection):
                 (rows.X.copy(), rows.y.copy(), rows.weights.copy()),
                 weight,
             )
-        elif may_wait and not np.ptp(rows.y, axis=0).all():
-            nothing = np.zeros((1, draft.n_features_in_))
-            draft._history.add(rows.n_rows, weight, 0, Verdict(regimes.WEAK, regimes.SET_ASIDE), [], nothing)
         else:
             with one_blas_thread:
-                draft._add_block(rows, weight, rules)
+                draft._add_block(rows, weight, rules, may_wait)
         self.__dict__ = draft.__dict__
         return self
 
@@ -181,15 +179,29 @@ class StreamSIR(Projection):
         usual = max(min(max(5 * p, 30), 100), 2 * p * exact)
         return options.count("min_block_size", self.min_block_size, 4) or usual
 
-    def _add_block(self, rows: Chunk, weight: float, rules: Rules) -> None:
+    def _add_block(self, rows: Chunk, weight: float, rules: Rules, may_be_flat: bool) -> None:
         """All that can refuse the block comes before the first change to a part that the draft shares."""
         slices = _POOLED_SLICES if self.combine == "regimes" else 0
-        block = Block(self.estimator or SIR(), rows, weight, self._schema, self._held, slices)
-        fitted, before = block.fitted, getattr(self, "components_", None)
+        try:
+            block = Block(self.estimator or SIR(), rows, weight, self._schema, self._held, slices)
+            before, shifted = getattr(self, "components_", None), self._out_of_range(rows)
+            # One block in other units would ruin the link. A second like it shows that the range has moved.
+            block.link_share = 1e-9 if shifted and not self.history_["out_of_range"][-1] else 1.0
+            verdict, basis = self._combiner.judge(block, self.n_blocks_, before, rules)
+        except DataError:
+            # Once a block has been fitted with these options, one that cannot be is too flat, and not a mistake.
+            flat = not np.ptp(rows.y, axis=0).all() or not np.ptp(rows.X, axis=0).any()
+            if not may_be_flat or not (flat or self._held) or np.abs(rows.X).max() > 1e150:
+                raise
+            nothing = np.zeros((1, self.n_features_in_))
+            self._history.add(
+                rows.n_rows, weight, 0, Verdict(regimes.WEAK, regimes.SET_ASIDE), nothing, [], []
+            )
+            return
+        fitted = block.fitted
         moved = [] if before is None else regimes.moved_most(fitted.components_, before, self.scale_).tolist()
-        verdict, basis = self._combiner.judge(block, self.n_blocks_, before, rules)
         names = [self._schema.name(column) for column in moved]
-        self._history.add(rows.n_rows, weight, fitted.eigenvalues_[0], verdict, names, basis)
+        self._history.add(rows.n_rows, weight, fitted.eigenvalues_[0], verdict, basis, names, shifted)
         if not self._held and self._combiner.has_signal:
             self._held = block.settled_options()
         if estimate := self._combiner.estimate(block, self._history, rules):
@@ -199,6 +211,13 @@ class StreamSIR(Projection):
                 alike = np.sum((directions if metric is None else directions @ metric) * before, axis=1)
                 directions = directions * np.where(alike < 0, -1, 1)[:, None]
             self.components_, self.n_components_ = directions, len(directions)
+
+    def _out_of_range(self, rows: Chunk) -> list[str]:
+        known = self._combiner.prototypes if hasattr(self, "components_") else None
+        far = [] if known is None else np.flatnonzero(known.far_from(rows.X, rows.y, self.scale_)).tolist()
+        return [
+            "the response" if column == self.n_features_in_ else self._schema.name(column) for column in far
+        ][-5:]
 
     @property
     def history_(self) -> dict[str, list[Any]]:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from ..core.arrays import Array
+from ..core.arrays import Array, row_squares
+from ..core.whitening import whiten
 from . import options
 
 #: Each estimator's name on the command line, and in prose.
@@ -117,9 +118,16 @@ def summarize(model: Any, level: float) -> Summary:
         weighted = [
             name for name, weight in zip(model.held_out_["candidate"], model.held_out_["weight"]) if weight
         ]
-        used = weighted[0] if len(weighted) == 1 else f"an average of {len(weighted)} links"
-        facts["Prediction"] = f"held-out RMSE {model.rmse_:.4g}, R² {model.r2_:.3f}, from {used}"
+        used = weighted[0] if len(weighted) == 1 else f"the mean of {len(weighted)} close candidates"
+        facts["Prediction"] = (
+            f"held-out RMSE {model.rmse_:.4g}, R² {model.r2_:.3f}, by its own choice of {used}"
+        )
     notes = reducer.notes()
+    if 1 < len(names := _nearly_dependent(reducer)) <= 10:
+        notes.append(
+            f"{', '.join(names)} nearly follow from each other, so their loadings are large and cancel. "
+            "The indices are sound; leave one of them out to read the loadings."
+        )
     if (linearity := getattr(reducer, "linearity_", None)) and linearity.fails:
         notes.append(
             f"The linearity condition clearly fails: {reducer._schema.name(linearity.column)} bends along the indices "
@@ -127,6 +135,14 @@ def summarize(model: Any, level: float) -> Summary:
             "skewed predictors, with log or asinh, often helps."
         )
     return Summary(facts, [_loadings(reducer, options.number("level", level, 0.01, 0.9999))], notes)
+
+
+def _nearly_dependent(reducer: Any) -> list[str]:
+    """Return the columns of which the others explain over 99.99%, in a fit that does not regularise them."""
+    if getattr(reducer, "loglik_", None) is None:
+        return []
+    inflation = row_squares(whiten(reducer._pencil.covariance).matrix()) * reducer.scale_**2
+    return [reducer._schema.name(column) for column in np.flatnonzero(inflation > 1e4).tolist()]
 
 
 def _spectrum(reducer: Any) -> str:
@@ -191,7 +207,8 @@ def half_widths(reducer: Any, level: float) -> Array | None:
 def _loadings(reducer: Any, level: float) -> TextTable:
     d, names = min(reducer.n_components_, _MOST_DIRECTIONS), column_names(reducer)
     standardised, margins = standardised_loadings(reducer)[:d], half_widths(reducer, level)
-    title = "Loadings: raw, and standardised (per standard deviation)"
+    within = " within a block" * hasattr(reducer, "history_")
+    title = f"Loadings: raw, and standardised (per standard deviation{within})"
     title += f" with {100 * level:g}% intervals" * (margins is not None)
     columns = np.arange(len(names))
     if len(names) > _MOST_COLUMNS:

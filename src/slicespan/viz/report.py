@@ -23,6 +23,7 @@ from ..estimators.summary import (
     TextTable,
     column_names,
     final_step,
+    half_widths,
     reducer_of,
     standardised_loadings,
 )
@@ -80,11 +81,14 @@ def _finding(model: Any, target: str) -> str:
     d, p = getattr(reducer, "dimension_", reducer.n_components_), reducer.n_features_in_
     if not d:
         return f"This method finds no combination of the {p:,} predictors that carries information about {target}."
-    names, order = column_names(reducer), np.argsort(-np.abs(standardised_loadings(reducer)[0]))[:3]
+    sizes, margins = np.abs(standardised_loadings(reducer)[0]), half_widths(reducer, 0.95)
+    # What a loading is at the least, so that large ones that cancel each other do not lead.
+    sizes = sizes if margins is None else sizes - margins[0] * reducer.scale_
+    names, order = column_names(reducer), np.argsort(-sizes)[: np.clip(np.sum(sizes > 0), 1, 3)]
     count = "one combination" if d == 1 else f"{d} combinations"
     sentences = [
         f"What the {p:,} predictors say about {target} is summed up by {count} of them, "
-        f"from {reducer.n_samples_:,.0f} rows.",
+        f"after reading {reducer.n_samples_:,.0f} rows.",
         f"{'It' if d == 1 else 'The first'} leans most on {', '.join(names[k] for k in order)}.",
     ]
     if hasattr(last, "r2_"):
@@ -112,7 +116,12 @@ def _events(stream: Any) -> TextTable:
         -_LATEST_EVENTS:
     ]
     lines = [
-        [str(k + 1), history["verdict"][k], f"{history['proximity'][k]:.3f}", ", ".join(history["moved"][k])]
+        [
+            str(k + 1),
+            history["verdict"][k],
+            f"{history['proximity'][k]:.3f}".replace("nan", ""),
+            ", ".join(history["moved"][k]),
+        ]
         for k in odd
     ]
     return TextTable(

@@ -140,9 +140,10 @@ def ranked_weights(values: Array, names: Any, n_named: int, ax: Axes | None) -> 
         ax.plot(rank + 1, values[row], "o", color=RED, markersize=5)
         line = {"arrowstyle": "-", "color": "0.75", "linewidth": 0.6, "relpos": (0, 0.5)}
         ax.annotate(
-            literal(name),
+            literal(name, 30),
             (rank + 1, values[row]),
-            (0.66, 0.04 + 0.07 * rank),
+            (0.99, 0.04 + 0.07 * rank),
+            ha="right",
             textcoords="axes fraction",
             size="small",
             arrowprops=line,

@@ -2,11 +2,12 @@
 
 import glob
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from ...errors import DataError
-from .table import STDIN, Table, reading
+from .table import STDIN, Spelling, Table, reading
 
 _PARQUET = (".parquet", ".pq", ".parq")
 _FITS = (".fits", ".fit", ".fts")
@@ -15,22 +16,39 @@ _TEXT = (".csv", ".tsv", ".txt")
 _COMPRESSED = (".gz", ".bz2", ".xz")
 
 
-def expand(
-    paths: "str | os.PathLike[str] | Iterable[str | os.PathLike[str]]",
-) -> list[tuple[Path, Path | None]]:
-    """Return the files that paths, globs and folders name, each with the folder that it was found under."""
-    found: list[tuple[Path, Path | None]] = []
+class Found(NamedTuple):
+    path: Path
+    #: The folder that was named, if the file was found under one.
+    root: Path | None = None
+
+
+def expand(paths: Any) -> list[Found]:
+    """Return the files that paths, globs and folders name, each once."""
+    found: list[Found] = []
     for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        if isinstance(given, Found):
+            found.append(given)
+            continue
         path = Path(given).expanduser()
         literal = path == STDIN or path.exists()
         matches = [path] if literal else sorted(map(Path, glob.glob(str(path), recursive=True)))
         if not matches:
             raise DataError(f"{given}: no such file.")
         for match in matches:
-            found += [(file, match) for file in _files_under(match)] if match.is_dir() else [(match, None)]
+            found += (
+                [Found(file, match) for file in _files_under(match)] if match.is_dir() else [Found(match)]
+            )
     if not found:
         raise DataError("No file was given.")
-    return found
+    return list({_identity(file.path): file for file in found}.values())
+
+
+def _identity(path: Path) -> Path:
+    """A cube's header and its data file are one input."""
+    from .envi import find_header
+
+    tabular = format_suffix(path) in (*_PARQUET, *_FITS, *_EXCEL, *_TEXT, ".npy")
+    return (path if tabular else find_header(path) or path).resolve()
 
 
 def _files_under(folder: Path) -> list[Path]:
@@ -54,7 +72,7 @@ def format_suffix(path: Path) -> str:
 
 
 def open_table(
-    path: Path, wanted: Sequence[str] = (), decimal: str | None = None, root: Path | None = None
+    path: Path, wanted: Sequence[str] = (), spelling: Spelling = Spelling(), root: Path | None = None
 ) -> Table:
     """Open a file by its ending. In text, the header is the row that names the `wanted` columns."""
     suffix = format_suffix(path)
@@ -74,11 +92,11 @@ def open_table(
         if suffix in _EXCEL:
             from .excel import open_sheet
 
-            return open_sheet(path, wanted, decimal)
+            return open_sheet(path, wanted, spelling)
         from .envi import Cube, find_header
 
         if suffix not in _TEXT and find_header(path):
             return Cube(path)
         from .text import TextTable
 
-        return TextTable(path, wanted, decimal)
+        return TextTable(path, wanted, spelling)

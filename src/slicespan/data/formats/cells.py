@@ -40,9 +40,9 @@ _NUMBER_LIKE = re.compile(
 )
 _DATE = re.compile(r"\d{4}-\d\d(-\d\d.*)?|\d{1,4}([./-])\d{1,2}\2\d{2,4}([ T].*)?|\d{1,2}:\d\d.*")
 _INTEGER = re.compile(r"[-+]?\d+")
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|idx|index|key|no|row|rowid|rownames)$|^id[\W_]|objid|^unnamed|^__index_level_)|[a-z]I[dD]$"
-)
+_ID_NAME = re.compile(r"(?i:(^|[\W_])id($|[\W_])|(obj|row|plate|fiber|source|sample)id$)|[a-z]I[dD]$")
+# These also name measurements, so they count only where the values do not repeat.
+_COUNTER_NAME = re.compile(r"(?i)(^|[\W_])(idx|index|key|no|row|rownames)$|^unnamed|^__index_level_")
 _DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|datum|fecha|datetime|timestamp)$")
 # Whole numbers this large are serial numbers or timestamps. No measurement has so many digits.
 _ID_SIZE = 10**15
@@ -78,8 +78,7 @@ def kind_of_integers(name: str, values: Array) -> str:
     if _DATE_NAME.search(name):
         return "date"  # A spreadsheet's serial numbers, or digits such as 20240131.
     huge = max(abs(int(values.min())), int(values.max())) >= _ID_SIZE
-    # "No" and "key" also name measurements, so a name counts only where the values do not repeat.
-    named = _ID_NAME.search(name) and (len(np.unique(values)) == len(values) or name.lower().endswith("id"))
+    named = _ID_NAME.search(name) or (_COUNTER_NAME.search(name) and len(np.unique(values)) == len(values))
     return "ID" if huge or named else NUMBER
 
 

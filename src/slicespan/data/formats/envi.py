@@ -127,14 +127,14 @@ class Cube(GriddedTable):
     def resolve(self, names: Sequence[str]) -> list[str]:
         axis = numeric_axis(names) if len(names) > 1 else None
         by_name = axis is None or self.wavelengths is None or all(name in self.kinds for name in names)
-        resolved = super().resolve(names) if by_name else self._by_wavelength(axis)
+        resolved = super().resolve(names) if by_name else self._by_wavelength(axis, names)
         if bad := [name for name in resolved if self.kinds[name] == "bad band"]:
             raise DataError(
                 f"{self.path} marks band {bad[0]} as bad, but it is needed. Fit a model without it."
             )
         return resolved
 
-    def _by_wavelength(self, wanted: Any) -> list[str]:
+    def _by_wavelength(self, wanted: Any, titles: Sequence[str]) -> list[str]:
         own = self.wavelengths
         # One side may be in micrometres and the other in nanometres.
         wanted = wanted * 1000.0 ** np.round(np.log10(np.median(own) / max(np.median(wanted), 1e-9)) / 3)
@@ -143,8 +143,8 @@ class Cube(GriddedTable):
         if gaps.max() > _SAME_BAND * np.median(np.diff(np.sort(wanted))):
             worst = gaps.argmax()
             raise DataError(
-                f"The wavelengths of {self.path} differ from the model's: the model has a band at "
-                f"{wanted[worst]:g}, and the cube's nearest is {own[nearest[worst]]:g}. Resample it, or fit again."
+                f"The wavelengths of {self.path} differ from the model's: the model has the column "
+                f"{titles[worst]!r}, and the nearest band is at {own[nearest[worst]]:g}. Resample the cube."
             )
         names = list(self._bands)
         return [names[band] for band in nearest]

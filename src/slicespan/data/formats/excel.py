@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import DataError
-from .table import require
+from .table import Spelling, require
 from .text import TextTable
 
 
-def open_sheet(path: Path, wanted: Sequence[str], decimal: str | None) -> TextTable:
+def open_sheet(path: Path, wanted: Sequence[str], spelling: Spelling) -> TextTable:
     """Return the one sheet that has the `wanted` columns."""
     book = require("python_calamine", "excel").CalamineWorkbook.from_path(str(path))
     tables, errors = {}, []
@@ -20,7 +20,7 @@ def open_sheet(path: Path, wanted: Sequence[str], decimal: str | None) -> TextTa
         rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
         csv.writer(text, delimiter="\t").writerows([_as_text(cell) for cell in row] for row in rows)
         try:
-            table = TextTable(path, wanted, decimal, text.getvalue().encode("utf_8_sig"))
+            table = TextTable(path, wanted, spelling, text.getvalue().encode("utf_8_sig"))
             table.resolve(wanted)
             tables[name] = table
         except DataError as error:

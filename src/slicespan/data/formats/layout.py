@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ...errors import DataError
 from .cells import decimal_mark, is_missing, is_number, kind_of_cells
-from .table import NUMBER, distinct_names, plain
+from .table import NUMBER, Spelling, distinct_names, plain
 
 _SEPARATORS = "\t;|, "
 # Columns are classified from this many cells in all, within these bounds on the rows.
@@ -25,6 +25,8 @@ class Layout:
     skipped_lines: int
     #: The words among the first rows' cells. A footer's label is one that is not among them.
     words: set[str]
+    #: Whether lines follow those that the columns were classified from.
+    has_more: bool
 
 
 def squeezed(text: str) -> str:
@@ -32,16 +34,16 @@ def squeezed(text: str) -> str:
     return re.sub(r"(?m)^ | (?=\r?$)", "", re.sub(r"[ \t]+", " ", text))
 
 
-def is_ignorable(line: str, separator: str) -> bool:
-    """Say whether a line is blank, a comment or a rule."""
+def is_ignorable(line: str, separator: str, ragged: bool = True) -> bool:
+    """Say whether a line is blank, a rule, or a comment. A line as wide as the table is no comment."""
     return not line.strip(f" \t\r\n-=+{separator}") or (
-        line.lstrip().startswith("#") and not line.startswith("#N/A")
+        ragged and line.lstrip().startswith("#") and not line.startswith("#N/A")
     )
 
 
-def find_layout(lines: list[str], wanted: Sequence[str], decimal: str | None, label: str) -> Layout:
+def find_layout(lines: list[str], wanted: Sequence[str], spelling: Spelling, label: str) -> Layout:
     """The header is the row that names the `wanted` columns, under the separator that gives the rows its width."""
-    lines = lines[: _MAX_TITLE_LINES + _HEAD_ROWS[1]]
+    n_lines, decimal, lines = len(lines), spelling.decimal, lines[: _MAX_TITLE_LINES + _HEAD_ROWS[1]]
     if not any(line.strip() for line in lines):
         raise DataError(f"{label} is empty.")
     names = {plain(name) for name in wanted}
@@ -51,7 +53,12 @@ def find_layout(lines: list[str], wanted: Sequence[str], decimal: str | None, la
     width = _usual_width(rows) or len(header[1])
     rows = [row for row in rows if len(row[1]) == width][: max(_HEAD_CELLS // width, _HEAD_ROWS[0])]
     titles = _padded(header[1], width, rows, label)
-    start = header[0]
+    start, marks = header[0], set(map(plain, spelling.missing_words))
+    rows = (
+        [(line, ["" if plain(cell) in marks else cell for cell in cells]) for line, cells in rows]
+        if marks
+        else rows
+    )
     if len(rows) > 2 and _holds_units(rows[0][1], rows[1:]):
         start, rows = rows[0][0], rows[1:]
     columns = list(zip(*(cells for _, cells in rows))) or [()] * width
@@ -64,9 +71,9 @@ def find_layout(lines: list[str], wanted: Sequence[str], decimal: str | None, la
             (cell.strip() for cells in numeric for cell in cells if is_number(cell)), label
         )
     words = {
-        plain(cell) for cells, kind in zip(columns, kinds.values()) if kind != NUMBER for cell in cells[:-3]
+        plain(cell) for cells, kind in zip(columns, kinds.values()) if kind != NUMBER for cell in cells[:-10]
     }
-    return Layout(separator, decimal, kinds, start, words)
+    return Layout(separator, decimal, kinds, start, words, has_more=bool(rows) and rows[-1][0] < n_lines)
 
 
 #: A row's cells, with the number of the line that it ends on.
@@ -100,7 +107,11 @@ def _candidate(
         return len(names.intersection(cells)), full, not lines[row[0] - 1].startswith("#")
 
     header = max(rows[:_MAX_TITLE_LINES], key=merit)
-    below = [row for row in rows if row[0] > header[0] and not is_ignorable(lines[row[0] - 1], separator)]
+    below = [
+        row
+        for row in rows
+        if row[0] > header[0] and not is_ignorable(lines[row[0] - 1], separator, len(row[1]) != width)
+    ]
     even = sum(len(cells) == width for _, cells in below) / max(len(below), 1)
     named, full, _ = merit(header)
     return (named, full and even > 0.5, separator != " "), separator, header, below

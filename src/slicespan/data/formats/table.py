@@ -16,11 +16,24 @@ NUMBER = "number"
 _BATCH_BYTES = 2**22
 
 
+class NoRows(DataError):
+    """A file has a header and nothing else."""
+
+
+class Spelling(NamedTuple):
+    """What the user has said of how a text file writes its numbers."""
+
+    decimal: str | None = None
+    missing_words: Sequence[str] = ()
+
+
 class Batch(NamedTuple):
     #: The numeric columns as a matrix of floats, with NaN where a value is missing.
     numbers: Array
     #: One Arrow array a carried column, as the file has it.
     carried: list[Any]
+    #: How many closing rows bear a label such as "mean".
+    n_suspect: int = 0
 
 
 class Table(ABC):
@@ -47,6 +60,10 @@ class Table(ABC):
     def files(self) -> list[Path]:
         """Return every file that reading this table opens."""
         return [self.path]
+
+    @property
+    def has_rows(self) -> bool:
+        return self.n_rows != 0 and set(self.kinds.values()) != {"empty"}
 
     @property
     def can_reopen(self) -> bool:

@@ -21,16 +21,15 @@ from pyarrow import csv as arrow_csv
 from ...core.arrays import Array
 from ...core.threads import parallel_map
 from ...errors import DataError
-from .cells import MISSING_WORDS, StrayCell, is_number, to_matrix
+from .cells import MISSING_WORDS, StrayCell, kind_of_cells, to_labels, to_matrix
+from .footer import FOOTER_LINES, Footed, cut_footer
 from .layout import find_layout, is_ignorable, squeezed
-from .table import NUMBER, STDIN, Batch, Table, plain
+from .table import NUMBER, STDIN, Batch, Spelling, Table
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _HEAD_BYTES, _BLOCK_BYTES = 2**20, 2**22
 MAX_LINE_BYTES = 2**26
-_FOOTER_LINES = 6
-_TOTALS = re.compile(r"(grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal|mean|average|avg|median")
 
 #: Words an error in a block, given how many rows and lines came before the block.
 _Fault = Callable[[int, int], DataError]
@@ -38,9 +37,9 @@ _Fault = Callable[[int, int], DataError]
 
 class TextTable(Table):
     def __init__(
-        self, path: Path, wanted: Sequence[str], decimal: str | None, content: bytes | None = None
+        self, path: Path, wanted: Sequence[str], spelling: Spelling, content: bytes | None = None
     ) -> None:
-        self.path, self._content = path, content
+        self.path, self._content, self.missing_words = path, content, spelling.missing_words
         texts, head = self._texts(), ""
         for text in texts:
             head += text
@@ -49,19 +48,28 @@ class TextTable(Table):
         else:
             head += "\n"
         lines = io.StringIO(head, newline="").readlines()
-        self._layout = find_layout(
-            lines[:-1] if lines[-1].strip() == lines[-1] else lines, wanted, decimal, self.label
-        )
+        # The last line may have been cut short.
+        lines = lines[:-1] if lines[-1].strip("\r\n") == lines[-1] else lines
+        self._layout = find_layout(lines, wanted, spelling, self.label)
         self.kinds = self._layout.kinds
-        if len(head) >= _HEAD_BYTES // 4 or len(lines) > 1000:
-            # A named column that starts empty may have values further down.
-            self.kinds |= {
-                name: NUMBER
-                for name, kind in self.kinds.items()
-                if kind == "empty" and "unnamed_" not in name
-            }
         # A pipe cannot be opened again, so it goes on from where the head ended.
         self._unread: Iterator[str] | None = None if self.can_reopen else chain([head], texts)
+        if self._layout.has_more:
+            self._classify_late_starters()
+
+    def _classify_late_starters(self) -> None:
+        """Read on until each named column that starts empty shows what it holds."""
+        empty = [name for name, kind in self.kinds.items() if kind == "empty" and "unnamed_" not in name]
+        if not self.can_reopen:
+            self.kinds.update(dict.fromkeys(empty, NUMBER))
+            return
+        for batch in self.batches([], empty) if empty else ():
+            for name, column in zip(empty, batch.carried):
+                if self.kinds[name] == "empty":
+                    cells = to_labels(column, self.missing_words).drop_null().unique()[:1000]
+                    self.kinds[name] = kind_of_cells(name, cells.to_pylist())
+            if all(self.kinds[name] != "empty" for name in empty):
+                break
 
     @property
     def can_reopen(self) -> bool:
@@ -98,7 +106,7 @@ class TextTable(Table):
                     f"{self.label} changes its text encoding part way. Save it again as UTF-8."
                 ) from None
 
-    def _blocks(self) -> Iterator[str]:
+    def _blocks(self) -> Iterator[Footed]:
         """Yield the text below the header in whole rows, without a footer."""
         if self.can_reopen:
             texts = self._texts()
@@ -113,44 +121,30 @@ class TextTable(Table):
                 rest, to_skip = rest[line.end() :], to_skip - 1
             cut = 0 if to_skip or len(rest) < _HEAD_BYTES // 2 else _end_of_rows(rest)
             if cut:
-                yield rest[:cut]
+                yield Footed(rest[:cut])
                 rest = rest[cut:]
-            elif len(rest) > (_FOOTER_LINES + 2) * MAX_LINE_BYTES:
+            elif len(rest) > (FOOTER_LINES + 2) * MAX_LINE_BYTES:
                 raise DataError(
                     f"{self.label} has a line of over {MAX_LINE_BYTES >> 20} MB, or a quote that never closes."
                 )
-        if not to_skip and (last := self._without_footer(rest)).strip():
+        start = _end_of_rows(rest)
+        last = cut_footer(rest[:start], rest[start:], self._layout)
+        self.totals_rows = last.n_cut
+        if not to_skip and last.text.strip():
             yield last
 
-    def _without_footer(self, text: str) -> str:
-        """Drop closing rows that are labelled as totals, and notes below the table."""
-        separator, self.totals_rows = self._layout.separator, 0
-        start = _end_of_rows(text)
-        lines = io.StringIO(text[start:].rstrip("\x1a"), newline="").readlines()
-        end, after_gap = len(lines), [not line.strip(f" \t\r\n{separator}") for line in lines]
-        for position in reversed(range(len(lines))):
-            cells = [cell for cell in self._cells(lines[position]) if cell.strip()]
-            labels = {plain(cell).rstrip(":") for cell in cells} - self._layout.words
-            if any(map(_TOTALS.fullmatch, labels)):
-                end, self.totals_rows = position, self.totals_rows + 1
-            elif (
-                len(cells) == 1 and " " in cells[0] and not is_number(cells[0]) and any(after_gap[:position])
-            ):
-                end = position
-            elif cells:
-                break
-        return text[:start] + "".join(lines[:end])
-
-    def _cells(self, line: str) -> list[str]:
-        separator = self._layout.separator
-        return next(csv.reader([squeezed(line) if separator == " " else line], delimiter=separator), [])
-
     def batches(self, numeric: Sequence[str], carried: Sequence[str]) -> Iterator[Batch]:
-        def read(block: str) -> "tuple[Batch | _Fault, int]":
-            block = squeezed(block) if self._layout.separator == " " else block
+        def read(footed: Footed) -> "tuple[Batch | _Fault, int]":
+            block = squeezed(footed.text) if self._layout.separator == " " else footed.text
             data = np.frombuffer(block.encode(), np.uint8)
             n_lines = int(np.count_nonzero(data == ord("\n"))) or block.count("\r")
-            return self._read_block(block, data, numeric, carried), n_lines
+            result = self._read_block(block, data, numeric, carried)
+            if isinstance(result, Batch):
+                joined_lines = len(result.numbers) < n_lines and '"' in block
+                result = (joined_lines and self._open_quote(block)) or result._replace(
+                    n_suspect=footed.n_suspect
+                )
+            return result, n_lines
 
         rows, lines = 0, self._layout.skipped_lines
         for result, n_lines in parallel_map(read, self._blocks()):
@@ -158,6 +152,22 @@ class TextTable(Table):
                 raise result(rows, lines)
             yield result
             rows, lines = rows + len(result.numbers), lines + n_lines
+
+    def _open_quote(self, block: str) -> _Fault | None:
+        """Arrow lets a quote that is never closed swallow the rows after it."""
+        reader, done = (
+            csv.reader(io.StringIO(block, newline=""), delimiter=self._layout.separator, strict=True),
+            0,
+        )
+        try:
+            for _ in reader:
+                done = reader.line_num
+        except csv.Error:
+            if reader.line_num > done + 1 or block.count('"') % 2:
+                return lambda _, lines: DataError(
+                    f"{self.label}: line {lines + done + 1} opens a quote that it does not close."
+                )
+        return None
 
     def _read_block(
         self, block: str, data: Array, numeric: Sequence[str], carried: Sequence[str]
@@ -169,6 +179,8 @@ class TextTable(Table):
             line, cells = self._first_line(
                 block, lambda own: len(own) != width and not is_ignorable("".join(own), "")
             )
+            if fault := self._open_quote(block):
+                return fault
             if not line:
                 raise
             found = f"{len(cells)} cell{'s' * (len(cells) != 1)}, but the header has {width}"
@@ -181,7 +193,7 @@ class TextTable(Table):
             numbers = to_matrix(batch.select(numeric), self._layout.decimal, self.missing_words)
         except StrayCell as stray:
             return self._stray_fault(block, stray)
-        return Batch(numbers, batch.select(carried).columns)
+        return Batch(numbers if numeric else np.empty((batch.num_rows, 0)), batch.select(carried).columns)
 
     def _stray_fault(self, block: str, stray: StrayCell) -> _Fault:
         position = list(self.kinds).index(stray.column)
@@ -190,8 +202,6 @@ class TextTable(Table):
 
     def _parse(self, block: str, encoded: Array, numeric: Sequence[str], carried: Sequence[str]) -> Any:
         separator, data, quoted = self._layout.separator, pa.py_buffer(encoded), '"' in block
-        if "#" in block:
-            data = pa.py_buffer(re.sub(r"(?m)^# .*", "", block).encode())
         names = list(dict.fromkeys([*numeric, *carried]))
 
         def read(types: dict[str, Any]) -> Any:
@@ -228,7 +238,7 @@ def _end_of_rows(text: str) -> int:
     """Return a line's start, outside quotes, that leaves enough lines after it to hold a footer."""
     newline = "\n" if "\n" in text else "\r"
     cut = len(text.rstrip(" \t\r\n,;|")) if text[-2:].strip(" \t\r\n,;|") == "" else len(text)
-    for _ in range(_FOOTER_LINES):
+    for _ in range(FOOTER_LINES):
         cut = text.rfind(newline, 0, max(cut, 0))
     if cut > 0 and '"' in text and text.count('"', 0, cut) % 2:
         inside = cut

@@ -1,0 +1,202 @@
+"""Every estimator, function and command with default settings, beside a yardstick.
+
+Rows are 2,000 (small), 50,000 (usual) and 500,000 (ten times), of 24 columns. Memory is the peak that
+NumPy allocates at the largest size or, for commands, that of the whole process.
+"""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+from sklearn.cross_decomposition import PLSRegression
+from statsmodels.regression import dimred
+
+import slicespan as ss
+
+from .timing import catalogue, command, duration, peak_bytes, row, seconds, sliced_lda, statsmodels_sir, table
+
+SIZES, P = (2000, 50_000, 500_000), 24
+HEADINGS = "small", "usual", "ten times", "growth", "memory", "yardstick", "time against it, by size"
+
+
+def gram(X, y):
+    return X.T @ X
+
+
+PEERS = {
+    "statsmodels' SIR": partial(statsmodels_sir, n_slices=20),
+    "statsmodels' SAVE": lambda X, y: dimred.SAVE(y, X).fit(slice_n=len(y) // 10),
+    "statsmodels' PHD": lambda X, y: dimred.PHD(y, X).fit(resid=True),
+    "one PLS fit": lambda X, y: PLSRegression(10).fit(X, y),
+    "XᵀX": gram,
+}
+ESTIMATORS = {
+    "SIR": "statsmodels' SIR",
+    "SAVE": "statsmodels' SAVE",
+    "PHD": "statsmodels' PHD",
+    "StudentSIR": "XᵀX",
+    "SIRAlpha": "XᵀX",
+    "DirectionalRegression": "XᵀX",
+    "MSIR": "XᵀX",
+    "SparseSIR": "XᵀX",
+    "StreamSIR": "XᵀX",
+    "SIRRegressor": "one PLS fit",
+}
+quick = partial(seconds, repeats=3, budget=0.5)
+
+
+def report(name, jobs, yardstick, yardsticks):
+    times = list(map(quick, jobs))
+    ratios = " / ".join(
+        f"{own / other:.2g}" if own < 99 * other else f"{own / other:.0f}"
+        for own, other in zip(times, yardsticks)
+    )
+    row(
+        name,
+        *map(duration, times),
+        f"{times[2] / times[1]:.1f}×",
+        f"{peak_bytes(jobs[2]) / 1e6:.0f} MB",
+        yardstick,
+        ratios,
+    )
+
+
+def estimators(samples, paths, marks):
+    table("Fits, through each interface", "fit", *HEADINGS)
+    interfaces = {
+        "array": samples,
+        "frame": [(pd.DataFrame(X), y) for X, y in samples],
+        "Dask": [(da.from_array(X, chunks=(125_000, -1)), y) for X, y in samples],
+    }
+    for name, yardstick in ESTIMATORS.items():
+        kind, in_memory = getattr(ss, name), name in ("MSIR", "SparseSIR", "StreamSIR")
+        for interface, inputs in list(interfaces.items())[: 2 if in_memory else 3]:
+            report(
+                f"{name}, {interface}",
+                [partial(kind().fit, *own) for own in inputs],
+                yardstick,
+                marks[yardstick],
+            )
+        jobs = [lambda path=path, kind=kind: kind().fit(ss.scan(path, target="y")) for path in paths]
+        report(f"{name}, file", jobs, "reading it", marks["reading it"])
+
+
+def in_batches(X, y):
+    model = ss.SIR()
+    for first in range(0, len(y), 10_000):
+        model.partial_fit(X[first : first + 10_000], y[first : first + 10_000])
+
+
+def functions(samples, marks, folder):
+    table("Other functions", "call", *HEADINGS)
+    student, regressor, sir = (kind().fit(*samples[1]) for kind in (ss.StudentSIR, ss.SIRRegressor, ss.SIR))
+    few = {"n_resamples": 20}
+    calls = {
+        "transform": lambda X, y: sir.transform(X),
+        "predict": lambda X, y: regressor.predict(X),
+        "predict_interval": lambda X, y: regressor.predict_interval(X),
+        "is_outside": lambda X, y: regressor.is_outside(X),
+        "row_weights": student.row_weights,
+        "Preprocess": lambda X, y: ss.Preprocess().fit_transform(X),
+        "partial_fit, by 10,000": in_batches,
+        "choose_method": ss.choose_method,
+        "select_dimension": partial(ss.select_dimension, ss.SIR()),
+        "drop_test": partial(ss.drop_test, ss.SIR()),
+        "backward_select": partial(ss.backward_select, ss.SIR()),
+        "bootstrap_grid, 20 resamples": partial(ss.bootstrap_grid, ss.SIR(), **few),
+        "bootstrap_loadings, 20 resamples": partial(ss.bootstrap_loadings, ss.SIR(), **few),
+        "subset_stability": partial(ss.subset_stability, ss.SIR(), subset_size=1000),
+        "evaluate": partial(ss.evaluate, ss.SIRRegressor()),
+    }
+    for name, call in calls.items():
+        report(name, [partial(call, *own) for own in samples], "XᵀX", marks["XᵀX"])
+    table("Calls whose cost does not depend on the rows", "call", "time")
+    for name, call in {
+        "save": partial(ss.save, regressor, folder / "model"),
+        "load": partial(ss.load, folder / "model"),
+        "merge": partial(ss.merge, sir, sir),
+        "summary": sir.summary,
+        "proximity": partial(ss.proximity, sir.components_, student.components_),
+    }.items():
+        row(name, duration(quick(call)))
+
+
+def shapes():
+    table("SIR on other shapes and types", "input", "SIR.fit", "memory", "XᵀX", "faster peer", "speed-up")
+    X, y = catalogue(500_000, P)
+    for name, (own_X, own_y), n_slices in [
+        ("500,000 × 24, float32", (X.astype("f4"), y), 20),
+        ("the same, float64 in Fortran order", (np.asfortranarray(X), y), 20),
+        ("the same, 1,000 slices", (X, y), 1000),
+        ("the same, y tied in 12 values", (X, np.round(y).clip(-5, 6)), 12),
+        ("5,000,000 × 3", catalogue(5_000_000, 3), 20),
+        ("15,000 × 3,000", catalogue(15_000, 3000), 20),
+    ]:
+        fit = partial(ss.SIR(n_slices=n_slices).fit, own_X, own_y)
+        # With 3,000 columns statsmodels takes several times as long as scikit-learn.
+        peers = [sliced_lda, *[statsmodels_sir] * (own_X.shape[1] < 3000)]
+        ours, bare = quick(fit), quick(partial(gram, own_X, own_y))
+        peer = min(quick(partial(function, own_X, own_y, n_slices)) for function in peers)
+        row(
+            name,
+            duration(ours),
+            f"{peak_bytes(fit) / 1e6:.0f} MB",
+            duration(bare),
+            duration(peer),
+            f"{peer / ours:.1f}×",
+        )
+
+
+def commands(paths, marks, folder):
+    table("Commands, on Parquet, with start-up", "command", *HEADINGS[:5], "reading the largest")
+    model, target = folder / "model", ["--target", "y"]
+    calls = {
+        "fit --no-link": lambda path: [
+            "fit",
+            path,
+            *target,
+            "--method",
+            "sir",
+            "--no-link",
+            "-o",
+            folder / "shard",
+        ],
+        "fit -o": lambda path: ["fit", path, *target, "-o", model],
+        "fit --workers 2": lambda path: ["fit", path, *target, "--method", "sir", "--workers", 2],
+        "transform": lambda path: ["transform", model, path, "-o", folder / "out.csv"],
+        "predict": lambda path: ["predict", model, path, "-o", folder / "out.csv"],
+        "report": lambda path: ["report", model, path],
+        "stream": lambda path: ["stream", path.with_suffix(".state"), path, *target, "--block-size", 1000],
+        "dimension": lambda path: ["dimension", path, *target],
+        "evaluate": lambda path: ["evaluate", path, *target],
+    }
+    for name, call in calls.items():
+        times, peaks = zip(*(command(*call(path)) for path in paths))
+        row(
+            f"`{name}`",
+            *map(duration, times),
+            f"{times[2] / times[1]:.1f}×",
+            f"{peaks[2] / 1e6:.0f} MB",
+            duration(marks["reading it"][2]),
+        )
+    for call in (["show", model], ["merge", folder / "shard"], ["demo", "-o", folder / "demo.png"]):
+        row(f"`{call[0]}`", duration(command(*call)[0]), *[""] * 5)
+
+
+def main():
+    samples = [catalogue(n, P, "student", seed=n) for n in SIZES]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        paths = [folder / f"{n}.parquet" for n in SIZES]
+        for path, (X, y) in zip(paths, samples):
+            pd.DataFrame(X).add_prefix("x").assign(y=y).to_parquet(path)
+        marks = {title: [quick(partial(peer, *own)) for own in samples] for title, peer in PEERS.items()}
+        marks["reading it"] = [quick(partial(pq.read_table, path)) for path in paths]
+        estimators(samples, paths, marks)
+        functions(samples, marks, folder)
+        shapes()
+        commands(paths, marks, folder)
