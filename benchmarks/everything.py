@@ -83,6 +83,14 @@ def estimators(samples, paths, marks):
             )
         jobs = [lambda path=path, kind=kind: kind().fit(ss.scan(path, target="y")) for path in paths]
         report(f"{name}, file", jobs, "reading it", marks["reading it"])
+        if name in ("SIR", "SAVE", "PHD"):
+            # statsmodels leaves the dimension to its user.
+            report(
+                f"{name}, array, d given",
+                [partial(kind(3).fit, *own) for own in samples],
+                yardstick,
+                marks[yardstick],
+            )
 
 
 def in_batches(X, y):

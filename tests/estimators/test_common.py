@@ -30,7 +30,7 @@ from slicespan import (
     StudentSIR,
     proximity,
 )
-from slicespan.data import source
+from slicespan.data import tiling
 
 each = pytest.mark.parametrize("kind", PROJECTIONS)
 seeds = st.integers(0, 10**6)
@@ -136,7 +136,7 @@ def test_row_order_chunking_and_thread_count_change_nothing(kind, seed):
     np.testing.assert_allclose(indices(kind, X[order], y[order]), expected[order], atol=1e-6)
     for threads in (1, 3):
         with pytest.MonkeyPatch.context() as patch, threadpool_limits(threads):
-            patch.setattr(source, "_TILE_BYTES", 3000)
+            patch.setattr(tiling, "_TILE_BYTES", 3000)
             np.testing.assert_allclose(indices(kind, X, y), expected, atol=1e-6)
 
 

@@ -15,7 +15,8 @@ from ..core.solver import Pencil, solve
 from ..core.subspaces import closeness
 from ..core.whitening import whiten
 from ..data.preparation import single_slicing
-from ..data.source import MemorySource, Source, reduce_tiles
+from ..data.source import MemorySource, Source
+from ..data.tiling import reduce_tiles
 from ..errors import DataError, OptionError
 from ..estimators import options
 from ..estimators.resampling import bootstrap_directions, bootstrap_weights, resample

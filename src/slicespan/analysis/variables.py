@@ -18,7 +18,7 @@ from ..estimators.summary import Tabular, TextTable, column_names
 from .common import analyse, p_text
 
 # The general law's weights are estimated from a sample of this many rows.
-_SCORE_ROWS = 50_000
+_SCORE_ROWS = 20_000
 
 Tester = Callable[[list[int], list[list[int]]], tuple[Array, Array]]
 

@@ -11,11 +11,10 @@ from .folds import distinct_rows
 from .kernels import KernelFunction
 from .moments import gather, moments_of
 from .solver import Pencil, Solution, solve
-from .threads import parallel_map
 from .tuning import within_levels
 from .whitening import whiten
 
-_PERMUTATIONS = 40
+_PERMUTATIONS, _FEWEST_PERMUTATIONS, _OUT_OF_REACH = 40, 4, 1.6
 
 
 def shuffler(z: Array, directions: Array, weights: Array) -> Callable[[np.random.Generator], Array]:
@@ -45,11 +44,13 @@ def count_above_noise(
     observed = solved(z)
 
     def is_reached(k: int) -> bool:
-        shuffled, seeds = (
-            shuffler(z, observed.directions[:k], rows.w),
-            np.random.default_rng(0).spawn(_PERMUTATIONS),
-        )
-        sizes = parallel_map(lambda random: abs(solved(shuffled(random)).eigenvalues[k]), seeds)
-        return any(size >= abs(observed.eigenvalues[k]) for size in sizes)
+        shuffled, random = shuffler(z, observed.directions[:k], rows.w), np.random.default_rng(0)
+        size, chance = abs(observed.eigenvalues[k]), list[float]()
+        while len(chance) < _PERMUTATIONS and size > max(chance, default=0):
+            # Chance eigenvalues vary by a tenth or so, so a few show when the rest would be wasted.
+            if len(chance) >= _FEWEST_PERMUTATIONS and size > _OUT_OF_REACH * max(chance):
+                break
+            chance.append(abs(solved(shuffled(random)).eigenvalues[k]))
+        return size <= max(chance, default=0)
 
     return next((k for k in range(1, most) if k >= len(observed.eigenvalues) or is_reached(k)), most)

@@ -1,11 +1,12 @@
 """Coordinates for data with more columns than rows, so that no p × p matrix is formed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .arrays import Array, or_one
 from .chunk import Chunk, merge_all
+from .solver import Pencil
 from .threads import n_threads, parallel_map
 
 
@@ -63,3 +64,14 @@ class RowSpace:
     def covariances(self, rows: Array) -> Array:
         """Return covariances with the coordinates as covariances with the columns of X."""
         return rows @ self.axes * self.scale
+
+    def widened(self, pencil: Pencil) -> Pencil:
+        """Return a pencil of these coordinates in the columns of X, which does form p × p matrices."""
+
+        def square(matrix: Array) -> Array:
+            return self.covariances(self.covariances(matrix).T)
+
+        widen = self.covariances if pencil.kernel.is_root else square
+        kernel = replace(pencil.kernel, values=widen(pencil.kernel.values))
+        mean, trend = self.mean + self.covariances(pencil.mean), self.covariances(pencil.trend)
+        return Pencil(pencil.n, mean, square(pencil.covariance), kernel, pencil.h, trend)

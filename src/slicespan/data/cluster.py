@@ -16,8 +16,9 @@ from .formats.table import STDIN, Table, require
 from .memory import is_dask, read_rows
 from .screening import Audit, MissingValues, screen
 from .selection import Selection
-from .source import ROWS_PER_PART, MemorySource, RowsLeftOut, Schema, Source, reduce_chunks
+from .source import ROWS_PER_PART, MemorySource, RowsLeftOut, Schema, Source
 from .store import first_rows
+from .tiling import reduce_chunks
 
 if TYPE_CHECKING:
     from .files import FileSource

@@ -20,8 +20,9 @@ from .formats.envi import Cube
 from .formats.table import STDIN, Spelling, Table
 from .screening import Audit, MissingValues, Screened, screen
 from .selection import Selection, as_list, select
-from .source import ROWS_PER_PART, RowsLeftOut, Source, reduce_chunks, tiles
+from .source import ROWS_PER_PART, RowsLeftOut, Source
 from .store import MEMORY_BYTES, Store, first_rows
+from .tiling import reduce_chunks, tiles
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 Names = str | Sequence[str] | None
@@ -240,7 +241,13 @@ class FileSource(Source):
     def preview(self) -> Chunk:
         # The batches that this reads go on to the next pass: a pipe could not give them again.
         chunks, seen = self._chunks(), list[Chunk]()
-        rows = first_rows((seen.append(chunk) or chunk for chunk in chunks), self.schema)  # type: ignore[func-returns-value]
+
+        def noted() -> Iterator[Chunk]:
+            for chunk in chunks:
+                seen.append(chunk)
+                yield chunk
+
+        rows = first_rows(noted(), self.schema)
         self._started = chain(seen, chunks)
         return rows
 

@@ -1,25 +1,23 @@
 """A data set as every method sees it: something to make passes over."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 
 from ..core.arrays import Array, beside, namespace, scrambled, to_host
-from ..core.chunk import Chunk, concatenate, merge_all, result_on_host
+from ..core.chunk import Chunk, concatenate, result_on_host
 from ..core.folds import thinned
 from ..core.quantiles import Distribution, ScannedResponse, SortedResponse
-from ..core.threads import n_threads, parallel_map
+from ..core.threads import n_threads
 from ..errors import DataError
+from .tiling import join_rows, pieces, reduce_chunks, tile_rows
 
 Result = TypeVar("Result")
 
-# A tile stays in a core's cache. An accelerator wants far larger ones.
-_TILE_BYTES, _DEVICE_TILE_BYTES = 2**20, 2**28
 # Multiplications in XᵀX below which starting threads costs more than it saves.
 _WORTH_A_THREAD = 2**24
 _PREVIEW_ROWS = 1000
@@ -167,37 +165,6 @@ def non_finite_error(largest: Array, schema: Schema) -> DataError:
         )
     fault = "NaN or a missing value" if np.isnan(largest[column]) else "infinity"
     return DataError(f"X holds {fault} in {schema.describe(column)}. Drop or fill those rows first.")
-
-
-def tile_rows(X: Any) -> int:
-    if not X.shape[1]:
-        return 2**17
-    p = max(X.shape[1], 8)
-    on_accelerator = "cpu" not in str(getattr(X, "device", "cpu")).lower()
-    # With many columns the p × p product dominates, and needs enough rows to pay for adding it up.
-    return max((_DEVICE_TILE_BYTES if on_accelerator else _TILE_BYTES) // (8 * p), min(4 * p, 5000))
-
-
-def pieces(chunk: Chunk, count: int) -> list[Chunk]:
-    ends = [chunk.n_rows * k // count for k in range(count + 1)]
-    return [chunk.between(first, last) for first, last in pairwise(ends)]
-
-
-def tiles(chunk: Chunk) -> Iterator[Chunk]:
-    return (tile.dense() for tile in pieces(chunk, max(-(-chunk.n_rows // tile_rows(chunk.X)), 1)))
-
-
-def reduce_tiles(function: Callable[[Chunk], Any], chunk: Chunk) -> Any:
-    return merge_all(map(function, tiles(chunk))) if chunk.n_rows else None
-
-
-def reduce_chunks(function: Callable[[Chunk], Any], chunks: Iterable[Chunk]) -> Any:
-    """The pass on one machine: threads take the chunks in turn, and walk each in tiles."""
-    return result_on_host(merge_all(parallel_map(partial(reduce_tiles, function), chunks)))
-
-
-def join_rows(parts: list[Array]) -> Array:
-    return parts[0] if len(parts) == 1 else namespace(parts[0]).concat(parts, axis=0)
 
 
 class MemorySource(Source):

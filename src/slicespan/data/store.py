@@ -4,13 +4,14 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from ..core.chunk import Chunk
 from ..errors import DataError
-from .source import MemorySource, Schema, Source, reduce_chunks
+from .source import MemorySource, Schema, Source
+from .tiling import reduce_chunks
 
 #: Predictors of up to this size are held in memory.
 MEMORY_BYTES = 144 * 2**20
@@ -27,7 +28,7 @@ class Store(Source):
         self._responses = Store(schema, iter, predictors=False) if predictors else None
         self._room = MEMORY_BYTES if predictors else _RESPONSE_BYTES
         self._held: list[Chunk] = []
-        self._file: IO[bytes] | None = None
+        self._file: Any = None
         self._places: list[tuple[int, Chunk]] = []
         self._lock = threading.Lock()
 
@@ -48,7 +49,7 @@ class Store(Source):
                 self._file = tempfile.TemporaryFile()  # noqa: SIM115
                 weakref.finalize(self, self._file.close)
             self._places.append((self._file.tell(), chunk.each(lambda _: True)))
-            chunk.each(lambda field: np.save(self._file, field))  # type: ignore[arg-type]
+            chunk.each(lambda field: np.save(self._file, field))
             self._file.flush()
         except OSError as error:
             raise DataError(
@@ -58,10 +59,9 @@ class Store(Source):
 
     def _chunks(self) -> Iterator[Chunk]:
         for offset, present in self._places:
-            assert self._file is not None
             with self._lock:
                 self._file.seek(offset)
-                chunk = present.each(lambda _: np.load(self._file))  # type: ignore[arg-type]
+                chunk = present.each(lambda _: np.load(self._file))
             yield chunk
 
     def settle(self) -> Source:

@@ -12,7 +12,7 @@ from ..core import kernels
 from ..core.arrays import Array
 from ..core.bases import Basis, Cells, Smooth
 from ..core.chunk import Chunk
-from ..core.kernels import Kernel, KernelFunction
+from ..core.kernels import KernelFunction
 from ..core.likelihood import choose_dimension
 from ..core.linearity import Linearity, check_linearity
 from ..core.moments import Moments, choose_origin
@@ -57,6 +57,7 @@ class InverseRegression(Projection):
     _second_order: ClassVar[bool] = False
     #: Whether the likelihood ratio chooses the dimension. Cross-validation does otherwise.
     _has_likelihood = False
+    #: What to add when no direction is found.
     _blind_spot: ClassVar[str] = ""
     #: Few slices give the tests their power. A stream pools many blocks, and so asks for more.
     _fewest_slices = 0
@@ -66,6 +67,7 @@ class InverseRegression(Projection):
     _efficiency = 1.0
     #: Whether an automatic prior only makes up for few rows, so that a stream's large pool can drop it.
     _pools_without_prior: ClassVar[bool] = True
+    #: Whether a fit reads X once, so that a file's rows need not be kept.
     _one_pass: ClassVar[bool] = True
     _most_validated = MOST_VALIDATED
     _pencil: Any
@@ -109,9 +111,8 @@ class InverseRegression(Projection):
         covariate : array of shape (n,), optional
             A categorical covariate. Each level is centred and sliced by itself (partial SIR).
         """
-        self._training_source(X, y, sample_weight, covariate, groups).fitted(
-            self._fit_with_diagnostics, self._one_pass
-        )
+        source = self._training_source(X, y, sample_weight, covariate, groups)
+        source.fitted(self._fit_with_diagnostics, self._one_pass)
         for note in self.notes():
             warnings.warn(note, FitWarning, stacklevel=2)
         return self
@@ -250,14 +251,15 @@ class InverseRegression(Projection):
 
     def _frozen(self) -> "InverseRegression":
         """Return an unfitted copy that repeats this fit's choices, and so cross-validates nothing."""
-        regularized = self.regularization_ is not None
-        chosen = {
+        chosen: dict[str, Any] = {
             "n_components": self.n_components_,
-            "regularization": (self.regularization if self.regularization == "auto" else self.regularization_)
-            if regularized
-            else None,
-            "penalty": self.penalty_ if regularized else "auto",
+            "regularization": None,
+            "penalty": "auto",
         }
+        if self.regularization_ is not None:
+            # "auto" with a penalty means standardised columns, which the prior's own name would not.
+            name = "auto" if self.regularization == "auto" else self.regularization_
+            chosen |= {"regularization": name, "penalty": self.penalty_}
         # A splitter names rows of the data that it was given, and a refit has others.
         return type(self)(**self.get_params(deep=False) | chosen | {"cv": 5})
 
@@ -267,9 +269,8 @@ class InverseRegression(Projection):
         # They are fewer than the whole, perhaps too few to go without regularisation.
         refit.regularization = refit.regularization or self.regularization
         with suppress(DataError):
-            found = refit._fit_source(MemorySource([rows._replace(group=None)], self._schema))._leading[
-                : len(leading)
-            ]
+            refit._fit_source(MemorySource([rows._replace(group=None)], self._schema))
+            found = refit._leading[: len(leading)]
             leading[: len(found)] = found
         return leading
 
@@ -337,12 +338,8 @@ class InverseRegression(Projection):
         self.regularization_, self.penalty_ = describe_prior(reduction.prior)
         self.validation_ = reduction.validation
         self.linearity_ = None
-        self._pencil, self._prior, self._space, self._rank = (
-            pencil,
-            reduction.prior,
-            space,
-            reduction.whitening.rank,
-        )
+        self._pencil, self._prior, self._space = pencil, reduction.prior, space
+        self._rank = reduction.whitening.rank
 
     def _saved_state(self) -> dict[str, Any]:
         state = super()._saved_state()
@@ -352,26 +349,11 @@ class InverseRegression(Projection):
 
     def _full_pencil(self, rows: Chunk) -> tuple[Pencil, Prior | None]:
         """Return the pencil and the prior in the columns of X, for pooling with other blocks."""
-        pencil, space = self._pencil, self._space
-        if space is None:
-            return pencil, self._prior
-
-        def widened(matrix: Array) -> Array:
-            return space.covariances(space.covariances(matrix).T)
-
-        values = pencil.kernel.values
-        kernel = Kernel(
-            space.covariances(values) if pencil.kernel.is_root else widened(values), pencil.kernel.is_root
+        if self._space is None:
+            return self._pencil, self._prior
+        return self._space.widened(self._pencil), self._prior and replace(
+            self._prior, scale=self._space.scale
         )
-        full = Pencil(
-            pencil.n,
-            self.mean_,
-            widened(pencil.covariance),
-            kernel,
-            pencil.h,
-            space.covariances(pencil.trend),
-        )
-        return full, replace(self._prior, scale=space.scale) if self._prior else None
 
 
 def refuse_constant(n_varying: Any) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.chunk import Chunk
-from ..core.folds import distinct_rows
+from ..core.folds import distinct_rows, thinned
 from ..core.likelihood import choose_dimension
 from ..core.pool import Pool
 from ..core.prototypes import Prototypes
@@ -24,7 +24,7 @@ from .gaussian import InverseModel
 from .resampling import bootstrap_directions
 
 _RESAMPLES = 16
-_BLOCK_HALVINGS = 6
+_BLOCK_HALVINGS, _PROTOTYPE_ROWS = 6, 20_000
 # A dimension lasts for the whole stream, so it takes more evidence than usual.
 _DIMENSION_LEVEL = 1e-3
 
@@ -118,7 +118,7 @@ class Block:
     def prototypes(self) -> Prototypes | None:
         if self.fitted._schema.labels or self.rows.y.ndim > 1:
             return None
-        rows = distinct_rows(self.rows)
+        rows = distinct_rows(thinned(self.rows, _PROTOTYPE_ROWS))
         n_halvings = int(np.clip(np.log2(rows.n_rows / MIN_BIN_ROWS), 0, _BLOCK_HALVINGS))
         return Prototypes(rows.X, rows.y, rows.w * (self.link_share * self.weight / rows.w.sum())).condensed(
             self.fitted.components_, n_halvings

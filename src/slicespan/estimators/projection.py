@@ -23,7 +23,9 @@ class Columned(BaseEstimator):
 
     def _remember(self, schema: Schema) -> None:
         self._schema, self.n_features_in_ = schema, schema.n_features
-        self.__dict__.pop("feature_names_in_", None)
+        # What the command line noted of an earlier fit's files no longer holds.
+        for name in ("feature_names_in_", "about_"):
+            self.__dict__.pop(name, None)
         if schema.names is not None and not schema.numbered:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
 

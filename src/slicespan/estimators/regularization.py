@@ -16,7 +16,8 @@ from ..core.quantiles import Distribution
 from ..core.tuning import Fold, Targets, make_fold, path
 from ..core.whitening import Prior, Spectrum, Whitening
 from ..core.wide import RowSpace
-from ..data.source import Source, reduce_tiles
+from ..data.source import Source
+from ..data.tiling import reduce_tiles
 from ..errors import DataError, OptionError
 from . import options
 

@@ -16,7 +16,8 @@ from ..core.solver import Pencil, Solution, solve
 from ..core.threads import parallel_map
 from ..core.tuning import within_levels
 from ..core.whitening import Prior, Whitening, whiten
-from ..data.source import Source, reduce_tiles
+from ..data.source import Source
+from ..data.tiling import reduce_tiles
 from . import options
 from .base import MOST_VALIDATED, InverseRegression, Reduction, refuse_constant
 from .lasso import lasso_losses, lasso_solution, penalties_for

@@ -14,7 +14,8 @@ from ..core.folds import distinct_rows
 from ..core.moments import Sums, gather
 from ..core.student import StudentFit, Tails, fit_student, starting_tails
 from ..core.wide import RowSpace, leading_axes
-from ..data.source import Schema, join_rows
+from ..data.source import Schema
+from ..data.tiling import join_rows
 from . import options
 from .base import Reduction
 from .gaussian import InverseModel

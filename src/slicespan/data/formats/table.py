@@ -2,6 +2,7 @@
 
 import difflib
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
@@ -113,10 +114,8 @@ def batch_rows(n_columns: int) -> int:
 def distinct_names(names: Sequence[str], label: str) -> list[str]:
     """Name the nameless columns, and refuse a name that stands twice."""
     names = [name or f"unnamed_{position}" for position, name in enumerate(names, 1)]
-    if len(set(names)) < len(names):
-        seen: set[str] = set()
-        twice = next(name for name in names if name in seen or seen.add(name))  # type: ignore[func-returns-value]
-        raise DataError(f"{label} has two columns named {twice!r}. Rename one.")
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise DataError(f"{label} has two columns named {twice[0]!r}. Rename one.")
     return names
 
 

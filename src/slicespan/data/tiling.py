@@ -1,0 +1,43 @@
+"""The pass on one machine: threads take chunks in turn, and walk each in tiles."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+from ..core.arrays import Array, namespace
+from ..core.chunk import Chunk, merge_all, result_on_host
+from ..core.threads import parallel_map
+
+# A tile stays in a core's cache. An accelerator wants far larger ones.
+_TILE_BYTES, _DEVICE_TILE_BYTES = 2**20, 2**28
+
+
+def tile_rows(X: Any) -> int:
+    if not X.shape[1]:
+        return 2**17
+    p = max(X.shape[1], 8)
+    on_accelerator = "cpu" not in str(getattr(X, "device", "cpu")).lower()
+    # With many columns the p × p product dominates, and needs enough rows to pay for adding it up.
+    return max((_DEVICE_TILE_BYTES if on_accelerator else _TILE_BYTES) // (8 * p), min(4 * p, 5000))
+
+
+def pieces(chunk: Chunk, count: int) -> list[Chunk]:
+    ends = [chunk.n_rows * k // count for k in range(count + 1)]
+    return [chunk.between(first, last) for first, last in pairwise(ends)]
+
+
+def tiles(chunk: Chunk) -> Iterator[Chunk]:
+    return (tile.dense() for tile in pieces(chunk, max(-(-chunk.n_rows // tile_rows(chunk.X)), 1)))
+
+
+def reduce_tiles(function: Callable[[Chunk], Any], chunk: Chunk) -> Any:
+    return merge_all(map(function, tiles(chunk))) if chunk.n_rows else None
+
+
+def reduce_chunks(function: Callable[[Chunk], Any], chunks: Iterable[Chunk]) -> Any:
+    return result_on_host(merge_all(parallel_map(partial(reduce_tiles, function), chunks)))
+
+
+def join_rows(parts: list[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else namespace(parts[0]).concat(parts, axis=0)
