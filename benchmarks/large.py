@@ -4,6 +4,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import dask
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,6 +15,8 @@ from slicespan import SIR, StudentSIR, scan
 
 from .timing import catalogue, command, duration, row, seconds, statsmodels_sir, table
 
+# As the command line's --workers does.
+NO_TRIMMING = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
 FILES, ROWS_PER_FILE = 40, 290_000
 
 
@@ -91,7 +94,11 @@ def on_a_cluster(paths):
             "dashboard_address": None,
             "silence_logs": 50,
         }
-        with LocalCluster(n_workers=workers, **options) as cluster, Client(cluster):
+        with (
+            dask.config.set(NO_TRIMMING),
+            LocalCluster(n_workers=workers, **options) as cluster,
+            Client(cluster),
+        ):
             SIR().fit(scan(paths[:4], target="y", distributed=True))
             for kind in (SIR, StudentSIR):
                 times[kind, workers] = seconds(
@@ -113,4 +120,4 @@ def main():
         for seed, path in enumerate(paths):
             pq.write_table(as_table(*catalogue(ROWS_PER_FILE, 46, "student", seed)), path)
         beyond_memory(paths)
-        on_a_cluster(paths[:12])
+        on_a_cluster(paths[:20])

@@ -110,8 +110,8 @@ def main():
         rows,
     )
     with study.figure("mars", 2, 2) as ((spectra, criterion), (weights, directions)):
-        order = np.argsort(surface.wavelengths)
-        spectra.plot(surface.wavelengths[order], X.to_numpy()[:8, order].T, linewidth=0.6, color="#0072B2")
+        # Points, since two detectors overlap near 1 µm and disagree there.
+        spectra.plot(surface.wavelengths, X.to_numpy()[:8].T, ".", markersize=1.5, color="#0072B2")
         spectra.set(xlabel="wavelength (µm)", ylabel="reflectance")
         plot.bootstrap_surface(grid, ax=criterion)
         plot.stream_weights(streams["adaptive"], ax=weights)

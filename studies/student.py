@@ -69,6 +69,8 @@ def dimension(study):
             ax.set(
                 xlabel="n", ylabel="share of draws with d = 2", title=f"Model III, {law}", ylim=(-0.03, 1.03)
             )
+        for ax in axes:
+            ax.set_xticks(sizes, map(str, sizes)), ax.minorticks_off()
         axes[0].legend(frameon=False, fontsize="small")
     headings = ["method", "predictors", *(f"n = {n:,}" for n in sizes), "d = 0 on noise, n = 200"]
     study.table("Right dimension on Model III, default / BIC: 400 draws at n = 200, else 100", headings, rows)

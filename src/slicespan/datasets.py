@@ -59,7 +59,7 @@ def make_model(
     "I"          1 + 0.6x₁ − 0.4x₂ + 0.8x₃ + 0.2e                1
     "II"         (1 + 0.1e) x₁                                   1
     "III"        x₁ / (0.5 + (x₂ + 1.5)²) + 0.2e                 2
-    "sine"       sin(πt/2) + 0.03e, with t = (x₁ + x₂)/√3        1
+    "sine"       sin(πt/2) + 0.03e, with t = (x₁ + x₂)/√12       1
     "symmetric"  (x₁ − x₂)² + 0.5e                               1
     "three"      Model III + exp(tanh x₃)                        3
     ===========  ==============================================  ==
@@ -73,7 +73,7 @@ def make_model(
         "I": (lambda: 1 + 0.6 * x1 - 0.4 * x2 + 0.8 * x3 + 0.2 * e, [[0.6, -0.4, 0.8]]),
         "II": (lambda: (1 + 0.1 * e) * x1, [[1, 0, 0]]),
         "III": (lambda: x1 / (0.5 + (x2 + 1.5) ** 2) + 0.2 * e, [[1, 0, 0], [0, 1, 0]]),
-        "sine": (lambda: np.sin(np.pi / 2 * (x1 + x2) / np.sqrt(3)) + 0.03 * e, [[1, 1, 0]]),
+        "sine": (lambda: np.sin(np.pi / 2 * (x1 + x2) / np.sqrt(12)) + 0.03 * e, [[1, 1, 0]]),
         "symmetric": (lambda: (x1 - x2) ** 2 + 0.5 * e, [[1, -1, 0]]),
         "three": (lambda: x1 / (0.5 + (x2 + 1.5) ** 2) + np.exp(np.tanh(x3)) + 0.2 * e, np.eye(3).tolist()),
     }

@@ -128,6 +128,13 @@ def test_a_file_without_a_complete_row_gets_empty_results(cli, table):
         assert pd.read_csv("out.csv").iloc[:, 1].isna().tolist() == [True] * 3
 
 
+def test_a_model_of_too_few_rows_for_intervals_still_predicts(cli, table):
+    table[["a", "y"]][:7].to_csv("few.csv", index=False)
+    cli("fit few.csv --target y -o m.npz")
+    assert "left empty" in cli("predict m.npz t.csv -o p.csv").stderr
+    assert pd.read_csv("p.csv")[["prediction", "lower"]].count().tolist() == [500, 0]
+
+
 def test_a_streams_first_small_day_is_no_failure(cli, table):
     table[:10].to_csv("day.csv", index=False)
     assert "10 rows wait until there are 30" in cli("stream s.npz day.csv --target y --report r.html").stdout

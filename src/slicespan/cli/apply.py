@@ -62,6 +62,11 @@ def predict(model: Path, files: tuple[str, ...], output: Path, level: float, **o
         from ..errors import DataError
 
         if hasattr(last, "link_"):
+            if not last._calibration.allows(level):
+                click.echo(
+                    f"Note: the model had too few rows for {100 * level:g}% intervals, which are left empty.",
+                    err=True,
+                )
             return ["prediction", "lower", "upper", "outside"], last._table_of_predictions(level)
         if not hasattr(last, "history_"):
             raise DataError(

@@ -42,9 +42,12 @@ class Calibration:
             centres, usual, _TAILS[possible], weighted_quantile(scores, levels[possible] - 1e-12, weights)
         )
 
+    def allows(self, level: float) -> bool:
+        return bool(self.tails[0] <= 1 - level + 1e-9)
+
     def bounds(self, predicted: Array, level: float) -> Array:
         position = np.searchsorted(self.tails, 1 - level + 1e-9) - 1
-        if position < 0:
+        if not self.allows(level):
             raise DataError(
                 f"The model had too few rows to calibrate a {100 * level:g}% interval: the highest level is "
                 f"{100 * (1 - self.tails[0]):g}%."

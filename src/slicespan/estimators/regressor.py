@@ -253,4 +253,7 @@ def _outside(envelope: Envelope, X: Any) -> Array:
 
 def _described(predictor: Any, calibration: Calibration, envelope: Envelope, level: float, X: Array) -> Array:
     predicted = predictor(X)
-    return np.column_stack([predicted, calibration.bounds(predicted, level), envelope.outside(X)])
+    bounds = (
+        calibration.bounds(predicted, level) if calibration.allows(level) else np.full((len(X), 2), np.nan)
+    )
+    return np.column_stack([predicted, bounds, envelope.outside(X)])

@@ -51,7 +51,7 @@ def stream_timeline(stream: Any, *, ax: Axes | None = None) -> Axes:
                 label=f"{word} ({rows.sum():,})",
             )
     ax.set_ylim(-0.04, 1.04)
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     ax.legend(
         frameon=False,
         fontsize="small",

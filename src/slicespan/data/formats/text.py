@@ -115,11 +115,13 @@ class TextTable(Table):
         else:
             texts, self._unread = self._unread, None
         rest, to_skip = "", self._layout.skipped_lines
+        # Each block costs something for each column, so a wide table needs larger ones.
+        least = _HEAD_BYTES // 2 * (1 + min(len(self.kinds) // 300, 64))
         for text in texts:
             rest += text
             while to_skip and (line := re.match(r"[^\r\n]*(\r\n|\n|\r(?!\Z))", rest)):
                 rest, to_skip = rest[line.end() :], to_skip - 1
-            cut = 0 if to_skip or len(rest) < _HEAD_BYTES // 2 else _end_of_rows(rest)
+            cut = 0 if to_skip or len(rest) < least else _end_of_rows(rest)
             if cut:
                 yield Footed(rest[:cut])
                 rest = rest[cut:]
