@@ -27,7 +27,8 @@ def environment(name, extra, installer=("pip", "install")):
     stamp, wanted = folder / f"installed-{extra}", (ROOT / "pyproject.toml").read_bytes()
     if not stamp.exists() or stamp.read_bytes() != wanted:
         print(f"Installing into {folder} ...", file=sys.stderr)
-        venv.create(folder, with_pip=True)
+        if not (folder / "pyvenv.cfg").exists():
+            venv.create(folder, with_pip=True, symlinks=os.name != "nt")
         if installer[0] == "uv":
             call(programs / "python", "-m", "pip", "install", "--quiet", "uv")
         call(programs / "python", "-m", *installer, "--quiet", "--editable", f"{ROOT}[{extra}]")

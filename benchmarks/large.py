@@ -4,19 +4,17 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-import dask
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from distributed import Client, LocalCluster
+from distributed import Client
 from pyarrow import csv
 
 from slicespan import SIR, StudentSIR, scan
+from slicespan.data.cluster import local_cluster
 
 from .timing import catalogue, command, duration, row, seconds, statsmodels_sir, table
 
-# As the command line's --workers does.
-NO_TRIMMING = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
 FILES, ROWS_PER_FILE = 40, 290_000
 
 
@@ -88,17 +86,7 @@ def on_a_cluster(paths):
     )
     times = {}
     for workers in (1, 2):
-        options = {
-            "threads_per_worker": 1,
-            "host": "127.0.0.1",
-            "dashboard_address": None,
-            "silence_logs": 50,
-        }
-        with (
-            dask.config.set(NO_TRIMMING),
-            LocalCluster(n_workers=workers, **options) as cluster,
-            Client(cluster),
-        ):
+        with local_cluster(workers) as cluster, Client(cluster):
             SIR().fit(scan(paths[:4], target="y", distributed=True))
             for kind in (SIR, StudentSIR):
                 times[kind, workers] = seconds(

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 from astropy.io import fits
 from astropy.table import MaskedColumn, Table
-from distributed import Client, LocalCluster
+from distributed import Client
 from helpers import MOMENT_METHODS, write_cube
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -31,6 +31,7 @@ from slicespan import (
     scan,
 )
 from slicespan.data import files, store
+from slicespan.data.cluster import local_cluster
 from slicespan.data.formats import table, text
 from slicespan.datasets import make_model
 
@@ -246,8 +247,7 @@ def test_files_are_fitted_on_a_named_device(size, tmp_path):
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
+    with local_cluster(2) as cluster, Client(cluster) as client:
         yield client
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from inspect import signature
@@ -23,7 +22,6 @@ from .progress import Progress
 
 Options = dict[str, Any]
 
-_TRIM_THRESHOLD = "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_"
 _ESTIMATOR_OPTIONS = ("n_components", "n_slices", "basis", "alpha", "regularization", "penalty", "noise")
 _SCAN_OPTIONS = {
     **{
@@ -143,14 +141,9 @@ def cluster(options: Options) -> Iterator[None]:
             distributed = require("distributed", "dask")
             logging.getLogger("distributed").setLevel(logging.CRITICAL)
             if workers:
-                # Workers inherit this, and would otherwise print each refusal as a traceback.
-                os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
-                # Dask's default makes workers hand each tile's memory back to the system, which triples their time.
-                stack.enter_context(require("dask", "dask").config.set({_TRIM_THRESHOLD: None}))
-                local = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
-                address = stack.enter_context(
-                    distributed.LocalCluster(n_workers=workers, threads_per_worker=1, **local)
-                )
+                from ..data.cluster import local_cluster
+
+                address = stack.enter_context(local_cluster(workers))
             try:
                 stack.enter_context(distributed.Client(address, timeout=10))
             except (OSError, ValueError) as error:

@@ -11,7 +11,7 @@ Array: TypeAlias = npt.NDArray[Any]
 # Up to this many bins, a dense one-hot product beats sorting on an accelerator.
 _MAX_ONE_HOT_BINS = 256
 # Up to this many entries, it also beats building a sparse matrix.
-_SMALL_ONE_HOT = 5000
+_SMALL_ONE_HOT = 10_000
 
 
 def namespace(array: Any) -> Any:

@@ -31,9 +31,11 @@ def check_linearity(z: Array, directions: Array, weights: Array) -> Linearity:
     indices = directions @ z.T
     # Bounded bends and a sandwich variance keep heavy tails alone from raising the alarm.
     bounded = np.tanh(indices / or_one(2 * np.abs(indices) @ root**2)[:, None])
-    terms = np.vstack([np.ones(len(z)), indices, bounded**2, bounded**3]) * root
+    square = bounded * bounded
+    terms = np.concatenate([np.ones((1, len(z))), indices, square, square * bounded]) * root
     gram = terms @ terms.T
-    axes = whiten(gram + np.diag(1e-10 * gram.diagonal() + 1e-30)).apply(terms.T)
+    gram.flat[:: len(gram) + 1] += 1e-10 * gram.diagonal() + 1e-30
+    axes = whiten(gram).apply(terms.T)
     linear, bends = axes[:, : 1 + len(indices)], axes[:, 1 + len(indices) :]
     z = z * root[:, None]
     residuals = z - linear @ (linear.T @ z)

@@ -9,7 +9,7 @@ from .arrays import Array, beside, namespace, slice_numbers, to_host
 from .chunk import Chunk, Pass
 from .tally import Tally
 
-_TALLY_BINS = 2**15
+_TALLY_BINS = 2**13
 
 
 class Distribution(ABC):
@@ -30,6 +30,7 @@ class Distribution(ABC):
         """Return the distinct values in order. Meant for a response that has few."""
 
     def quantiles(self, levels: Array) -> Array:
+        """Return values near these quantiles: exact ones, unless that would take further passes."""
         return self.locate(self.total * levels)[0]
 
 
@@ -90,6 +91,9 @@ class ScannedResponse(Distribution):
     def distinct(self) -> Array:
         return self._low
 
+    def quantiles(self, levels: Array) -> Array:
+        return self._high[np.searchsorted(np.cumsum(self._weights)[:-1], self.total * levels)]
+
     def _split(self, bins: Array) -> None:
         finer = self._run(partial(_tally_within, self._low[bins], self._high[bins]))
         low = np.append(np.delete(self._low, bins), finer.low)
@@ -101,6 +105,9 @@ class ScannedResponse(Distribution):
 
 def _tally_within(low: Array, high: Array, chunk: Chunk) -> Tally:
     chunk = chunk.on_host()
+    if chunk.w is None and np.isinf(low[0]):
+        # Sorting values is several times quicker than sorting their positions, and makes that quick too.
+        return Tally.of(np.sort(chunk.y), np.ones((chunk.n_rows, 1)), _TALLY_BINS)
     nearest = slice_numbers(chunk.y, np.nextafter(low, -np.inf)) - 1
     inside = (nearest >= 0) & (chunk.y <= high[nearest]) & (chunk.weights > 0)
     return Tally.of(chunk.y[inside], chunk.weights[inside, None], _TALLY_BINS)

@@ -44,22 +44,20 @@ class Tally:
     def _coarsened(self) -> "Tally":
         if not len(self.low):
             return self
-        order = np.argsort(self.low)
-        keys = _keys(self.low[order])
+        # A stable sort is quick on runs that are already in order, as those of two tallies are.
+        order = np.argsort(self.low, kind="stable")
+        low = self.low[order]
+        keys = _keys(low)
         # Neighbours stay apart while the highest bit in which they differ is kept.
         differences = (keys[1:] ^ keys[:-1]).view(np.uint64)
         dropped = self.dropped_bits
         if len(differences) >= self.limit:
             dropped = max(dropped, int(np.partition(differences, -self.limit)[-self.limit]).bit_length())
         opens = np.concatenate([[True], differences >> np.uint64(dropped) > 0])
-        bins = np.empty(len(keys), dtype=np.intp)
-        bins[order] = np.cumsum(opens) - 1
-        return self.grouped(bins, dropped)
-
-    def grouped(self, bins: Array, dropped_bits: int) -> "Tally":
-        """Merge the bins that share a number in `bins`, which counts up from zero without gaps."""
-        size = int(bins.max()) + 1
-        low, high = np.full(size, np.inf), np.full(size, -np.inf)
-        np.minimum.at(low, bins, self.low)
-        np.maximum.at(high, bins, self.high)
-        return Tally(low, high, sum_by(bins, size, self.sums), self.limit, dropped_bits)
+        starts, bins = np.flatnonzero(opens), np.cumsum(opens) - 1
+        if self.sums.shape[1] == 1:
+            sums = np.add.reduceat(self.sums[order, 0], starts)[:, None]
+        else:
+            bins[order] = bins.copy()
+            sums = sum_by(bins, len(starts), self.sums)
+        return Tally(low[starts], np.maximum.reduceat(self.high[order], starts), sums, self.limit, dropped)

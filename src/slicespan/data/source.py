@@ -111,7 +111,8 @@ class Source(ABC):
     @property
     def n_rows(self) -> int:
         if self._n_rows is None:
-            self._n_rows = self.responses().reduce(_count_rows) or 0
+            responses = self.responses()
+            self._n_rows = (self.reduce(_count_rows) or 0) if responses is self else responses.n_rows
         return self._n_rows
 
     def distribution(self, select: Callable[[Chunk], Chunk]) -> Distribution:

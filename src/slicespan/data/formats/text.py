@@ -28,7 +28,7 @@ from .table import NUMBER, STDIN, Batch, Spelling, Table
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-_HEAD_BYTES, _BLOCK_BYTES = 2**20, 2**22
+_HEAD_BYTES, _BLOCK_BYTES = 2**20, 2**21
 MAX_LINE_BYTES = 2**26
 
 #: Words an error in a block, given how many rows and lines came before the block.
