@@ -1,5 +1,6 @@
 """Files and clusters. It writes about 5 GB to the temporary folder."""
 
+import os
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -47,6 +48,8 @@ def from_files(folder):
         in_memory = seconds(partial(SIR().fit, X, y))
         for path, write in ((folder / "t.parquet", pq.write_table), (folder / "t.csv", csv.write_csv)):
             write(as_table(X, y), path)
+            # Writing back to disk would take a core from whatever is timed next.
+            os.sync()
             ours = seconds(lambda path=path: SIR().fit(scan(path, target="y")))
             read, peer = (seconds(partial(function, path), 3) for function in (read_in_batches, with_pandas))
             times = map(duration, (ours, read, in_memory))
@@ -107,5 +110,6 @@ def main():
         paths = [Path(name) / f"part-{k:02}.parquet" for k in range(FILES)]
         for seed, path in enumerate(paths):
             pq.write_table(as_table(*catalogue(ROWS_PER_FILE, 46, "student", seed)), path)
+        os.sync()
         beyond_memory(paths)
         on_a_cluster(paths[:20])
