@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from ..core.arrays import Array, to_host
 from ..core.chunk import Chunk
-from ..core.folds import distinct_rows
+from ..core.folds import distinct_rows, thinned
 from ..core.link import fit_spline
 from ..errors import DataError
 from .style import BLUE, COLOUR_MAP, GREY, MOST_POINTS, PALETTE, RED, bulk, cloud, frame, literal, prepared
@@ -48,10 +48,10 @@ def index(
         ax.set_yticks(np.arange(len(names))[shown], [literal(name) for name in names[shown]])
         return ax
     y = y.astype(float)
-    cloud(ax, z, y)
-    rows = distinct_rows(Chunk(z[:: -(-len(z) // _LINK_ROWS), None], y[:: -(-len(z) // _LINK_ROWS)]))
-    low, high = ax.get_xlim()
-    grid = np.linspace(max(low, z.min()), min(high, z.max()), 200)
+    # The link is that of the rows in view: a few far-out ones would bend it to themselves.
+    inside = cloud(ax, z, y)
+    rows = distinct_rows(thinned(Chunk(z[inside, None], y[inside]), _LINK_ROWS))
+    grid = np.linspace(rows.X.min(), rows.X.max(), 200)
     ax.plot(grid, fit_spline(rows.X, rows.y, rows.w)(grid[:, None]), color=RED, linewidth=2, label="link")
     ax.legend(loc="upper left", framealpha=0.9, edgecolor="none")
     return ax

@@ -51,23 +51,24 @@ def frame(ax: Axes, x: Array, y: Array, limits: Limits | None = None) -> tuple[A
         note = f"{np.sum(~inside):,} of {len(x):,} rows lie outside the view"
         ax.annotate(
             note,
-            (1, 1),
-            xytext=(0, 2),
+            (1, 0),
+            xytext=(-2, 4),
             xycoords="axes fraction",
             textcoords="offset points",
             ha="right",
             size="x-small",
             color="0.35",
+            bbox={"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1},
         )
     return inside, limits
 
 
-def cloud(ax: Axes, x: Array, y: Array, limits: Limits | None = None) -> None:
-    """Draw rows as points or, where they are many, as a density."""
+def cloud(ax: Axes, x: Array, y: Array, limits: Limits | None = None) -> Array:
+    """Draw rows as points or, where they are many, as a density. Return which are in view."""
     inside, limits = frame(ax, x, y, limits)
     if len(x) <= MOST_POINTS:
         ax.scatter(x, y, s=np.clip(4000 / len(x), 4, 20), color=BLUE, alpha=0.6, linewidths=0)
-        return
+        return inside
     density = ax.hexbin(
         x[inside],
         y[inside],
@@ -79,3 +80,4 @@ def cloud(ax: Axes, x: Array, y: Array, limits: Limits | None = None) -> None:
         linewidths=0.1,
     )
     ax.figure.colorbar(density, ax=ax, label="rows")
+    return inside
