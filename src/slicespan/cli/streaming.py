@@ -46,21 +46,21 @@ def run(
         # A killed run may have left a draft. Under the lock, no other run is writing one.
         for draft in state.resolve().parent.glob(f".{glob.escape(state.resolve().name)}.????????.part"):
             draft.unlink()
-        session = _Run(state, options, as_json)
+        intake = _Run(state, options, as_json)
         for file in found:
-            session.take_file(file)
+            intake.take_file(file)
     finally:
         lock.release()
-    if not hasattr(session.stream, "_schema"):
+    if not hasattr(intake.stream, "_schema"):
         raise DataError("No complete row was found, so no state was made.")
-    if page and not hasattr(session.stream, "components_"):
+    if page and not hasattr(intake.stream, "components_"):
         _note(str(page), "not written, since the stream has no directions yet")
     elif page:
         from .reporting import write_report
 
-        write_report(page, session.stream, None)
+        write_report(page, intake.stream, None)
     if as_json:
-        describing.echo_json(describing.model_record(session.stream) | {"blocks": session.records})
+        describing.echo_json(describing.model_record(intake.stream) | {"blocks": intake.records})
 
 
 class _Run:
