@@ -14,7 +14,7 @@ from ..core.threads import parallel_map
 from ..core.tuning import Targets, quick_link_losses, within_levels
 from ..data.source import MemorySource, Source
 from ..errors import DataError
-from ..estimators.base import InverseRegression
+from ..estimators.base import MOST_VALIDATED, InverseRegression
 from ..estimators.family import SAVE, DirectionalRegression
 from ..estimators.regressor import can_predict
 from ..estimators.sir import SIR
@@ -52,7 +52,7 @@ def choose_method(X: Any, y: Any = None, *, sample_weight: Any = None, **options
 def _choose(sir: SIR, source: Source, options: dict[str, Any]) -> MethodChoice:
     p = source.schema.n_features
     sir._checked_layout(source)
-    rows = source.sample(min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // p, 3000)))
+    rows = source.sample(source.schema.rows_within(_SAMPLE_CELLS, 3000, _SAMPLE_ROWS))
     sample = MemorySource([rows], source.schema)
     try:
         first: InverseRegression = sir._fit_source(sample)
@@ -98,7 +98,7 @@ def _choose(sir: SIR, source: Source, options: dict[str, Any]) -> MethodChoice:
         and p <= 200
     ):
         shared = {name: value for name, value in options.items() if name not in ("basis", "degree")}
-        baseline = losses(first, min(first.n_components_, 4), False)
+        baseline = losses(first, min(first.n_components_, MOST_VALIDATED), False)
         others = [kind(**shared)._fit_source(sample) for kind in (SAVE, DirectionalRegression)]
         found = [(losses(other, other.n_components_, False), other) for other in others if other.dimension_]
         loss, best = min(found, key=lambda entry: weights @ entry[0], default=(baseline, first))

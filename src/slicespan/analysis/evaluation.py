@@ -124,7 +124,7 @@ def evaluate(
 def _checked_sample(source: Source) -> Chunk:
     if not source.n_rows:
         raise DataError("Too few rows: 0 samples.")
-    rows = source.sample(min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // source.schema.n_features, 5000)))
+    rows = source.sample(source.schema.rows_within(_SAMPLE_CELLS, 5000, _SAMPLE_ROWS))
     source.refuse_non_finite(rows.X)
     return rows
 

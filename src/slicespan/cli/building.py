@@ -17,6 +17,7 @@ from ..data.formats.table import STDIN, require
 from ..data.selection import ExactNames
 from ..errors import DataError, OptionError
 from ..estimators.summary import final_step
+from .describing import about_of
 from .flags import METHODS
 from .progress import Progress
 
@@ -43,7 +44,7 @@ def open_files(files: Iterable[Any], options: Options, progress: Progress) -> Fi
 def files_for(model: Any, files: Iterable[Any], options: Options, progress: Progress) -> FileSource:
     """Open files with a model's columns, and with the marks of missing values that it was fitted with."""
     last = final_step(model)
-    missing = [*options.get("missing", ()), *getattr(last, "about_", {}).get("missing", ())]
+    missing = [*options.get("missing", ()), *about_of(model).get("missing", ())]
     names, p = last._schema.names, last.n_features_in_
     source = open_files(
         files, options | {"missing": missing, "columns": ExactNames(names or ()), "exclude": ()}, progress

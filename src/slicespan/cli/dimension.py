@@ -45,9 +45,7 @@ def dimension(
         source = building.open_files(files, options, progress)
         estimator = building.named_estimator(options["method"] or "sir", options | {"n_components": None})
         default = estimator.fit(source).dimension_
-        rows = source.settle().sample(
-            min(_RESAMPLED_ROWS, max(_RESAMPLED_CELLS // source.schema.n_features, 2000))
-        )
+        rows = source.settle().sample(source.schema.rows_within(_RESAMPLED_CELLS, 2000, _RESAMPLED_ROWS))
         sample = MemorySource([rows], source.schema)
         shared: dict[str, Any] = {
             "max_dimension": max_dimension,

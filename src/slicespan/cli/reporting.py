@@ -27,7 +27,7 @@ def _shown(model: Any, source: FileSource) -> Shown | None:
     """Keep evenly spaced rows, and the strongest outliers among all, under the names that the file gives them."""
     *steps, _ = steps_of(model)
     reducer, schema, table = reducer_of(model), source.schema, source.tables[0]
-    most = min(_PLOTTED_ROWS, max(_PLOTTED_CELLS // schema.n_features, 2000))
+    most = schema.rows_within(_PLOTTED_CELLS, 2000, _PLOTTED_ROWS)
     identifier = next(
         (
             name
@@ -91,5 +91,5 @@ def _batches(source: FileSource, identifier: str | None) -> Any:
             np.array(columns[-1].take(positions).to_pylist(), dtype=str) if source.schema.labels else None
         )
         if rows.n_rows:
-            yield rows.dense(), labels, name
+            yield rows, labels, name
         read += rows.n_rows if complete is None else len(complete)

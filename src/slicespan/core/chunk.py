@@ -69,6 +69,10 @@ class Chunk(NamedTuple):
         positions = xp.nonzero(rows)[0] if rows.dtype == xp.bool else rows
         return self.each(lambda field: xp.take(field, positions, axis=0))
 
+    def counted(self) -> "Chunk":
+        """Return the rows whose weight is above zero."""
+        return self if self.w is None else self.take(self.w > 0)
+
     def on_host(self) -> "Chunk":
         return self.dense().each(to_host)
 

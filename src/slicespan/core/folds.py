@@ -11,8 +11,7 @@ from .chunk import Chunk
 
 def distinct_rows(rows: Chunk) -> Chunk:
     """Sort rows by y and merge exact duplicates, adding up their weights."""
-    if rows.w is not None:
-        rows = rows.take(rows.w > 0)
+    rows = rows.counted()
     keys = list(np.reshape(rows.y, (rows.n_rows, -1)).T)
     keys += [extra for extra in (rows.level, rows.group) if extra is not None]
     order = np.argsort(keys[0])

@@ -31,8 +31,7 @@ class Running:
 
     @classmethod
     def of_rows(cls, origin: Array, chunk: Chunk) -> "Running":
-        chunk = chunk.on_host()
-        chunk = chunk.take(chunk.weights > 0) if chunk.w is not None else chunk
+        chunk = chunk.on_host().counted()
         with np.errstate(invalid="ignore", over="ignore"):
             z = centred(chunk.X, origin)
             weighted = z * chunk.weights[:, None]

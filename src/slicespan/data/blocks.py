@@ -49,7 +49,7 @@ def _runs(source: FileSource, by: str | None) -> Iterator[Block]:
     for batch in source.screened([by] if by else []):
         if not source.tables[0].can_reopen and source.running_audit:
             source.running_audit.refuse_placeholders()
-        rows = batch.rows.dense()
+        rows = batch.rows
         if by is None or not rows.n_rows:
             yield from [Block(rows)] * bool(rows.n_rows)
             continue

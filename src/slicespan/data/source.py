@@ -42,6 +42,10 @@ class Schema:
     def name(self, column: int) -> str:
         return f"x{column}" if self.names is None else self.names[column]
 
+    def rows_within(self, n_cells: int, least: int, most: int) -> int:
+        """Return how many rows hold about `n_cells` predictor values, kept between two bounds."""
+        return min(most, max(n_cells // self.n_features, least))
+
     def describe(self, column: int) -> str:
         return f"column {column}" if self.names is None else f"column {self.names[column]!r}"
 

@@ -40,7 +40,7 @@ class Store(Source):
         self._held.append(chunk)
         self._room -= 8 * chunk.n_rows * (chunk.X.shape[1] + 1)
         while self._room < 0 and self._held:
-            self._write(self._held.pop(0).dense())
+            self._write(self._held.pop(0))
 
     def _write(self, chunk: Chunk) -> None:
         try:

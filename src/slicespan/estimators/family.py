@@ -90,12 +90,10 @@ class SIRAlpha(InverseRegression):
             return reduction
         wanted, folds = self._wanted(), self._folds(problem)
         dimensions = range(wanted or 1, (wanted or min(reduction.whitening.rank, MOST_VALIDATED)) + 1)
-        priors = reduction.prior and [reduction.prior]
+        priors = [reduction.prior] if reduction.prior else None
 
         def error(alpha: float) -> float:
-            validation = cross_validate(
-                folds, partial(kernels.sir_alpha, alpha=alpha), priors or None, dimensions
-            )
+            validation = cross_validate(folds, partial(kernels.sir_alpha, alpha=alpha), priors, dimensions)
             return validation.errors[0, max(validation.dimension, dimensions[0]) - 1]
 
         self.alpha_ = min((0.5, 0.25, 0.75, 0.1, 0.0, 1.0), key=lambda alpha: round(error(alpha), 9))

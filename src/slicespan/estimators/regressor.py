@@ -97,7 +97,7 @@ class SIRRegressor(RegressorMixin, Projection):
         reducer._fit_with_diagnostics(source)
         cv, p = reducer._splitter(), source.schema.n_features
         sample = (
-            source.sample(min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // p, 5000)))
+            source.sample(source.schema.rows_within(_SAMPLE_CELLS, 5000, _SAMPLE_ROWS))
             if isinstance(cv, int)
             else source.rows("A splitter")
         )

@@ -66,8 +66,7 @@ class Problem:
         return self.space is None and self.has_distinct_rows(rows_needed(whitening))
 
     def sample(self) -> Chunk:
-        rows = self.source.sample(_HELD_OUT_ROWS)
-        return rows if rows.w is None else rows.take(rows.w > 0)
+        return self.source.sample(_HELD_OUT_ROWS).counted()
 
     def folds(self, cv: Any, noise: Array | None) -> list[Fold]:
         automatic = isinstance(cv, int)

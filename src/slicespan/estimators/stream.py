@@ -158,7 +158,7 @@ class StreamSIR(Projection):
             )
         rows = Chunk(np.ascontiguousarray(rows.X, dtype=float), rows.y, rows.w)
         source.refuse_non_finite(rows.X)
-        return rows if rows.w is None else rows.take(rows.w > 0)
+        return rows.counted()
 
     def _rules(self) -> Rules:
         options.choice("combine", self.combine, ("regimes", "adaptive", "average"))
