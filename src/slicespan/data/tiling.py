@@ -5,8 +5,8 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
-from ..core.arrays import Array, namespace
-from ..core.chunk import Chunk, merge_all, result_on_host
+from ..core.arrays import Array, centred, namespace
+from ..core.chunk import Chunk, Columns, merge_all, result_on_host
 from ..core.threads import parallel_map
 
 # A tile stays in a core's cache. An accelerator wants far larger ones.
@@ -28,7 +28,9 @@ def pieces(chunk: Chunk, count: int) -> list[Chunk]:
 
 
 def tiles(chunk: Chunk) -> Iterator[Chunk]:
-    return (tile.dense() for tile in pieces(chunk, max(-(-chunk.n_rows // tile_rows(chunk.X)), 1)))
+    for tile in pieces(chunk, max(-(-chunk.n_rows // tile_rows(chunk.X)), 1)):
+        # Turn a frame's columns into rows at once, so that a pass does not hold the tile in both forms.
+        yield tile._replace(X=centred(tile.X.stacked(), None)) if isinstance(tile.X, Columns) else tile
 
 
 def reduce_tiles(function: Callable[[Chunk], Any], chunk: Chunk) -> Any:
