@@ -63,10 +63,10 @@ class Chunk(NamedTuple):
 
     def take(self, rows: Array) -> "Chunk":
         """Return the rows that a mask or a list of positions names."""
-        if isinstance(rows, np.ndarray):
-            return self.each(lambda field: field[rows])
         xp = namespace(rows)
         positions = xp.nonzero(rows)[0] if rows.dtype == xp.bool else rows
+        if xp is np:
+            return self.each(lambda field: _rows_at(field, positions))
         return self.each(lambda field: xp.take(field, positions, axis=0))
 
     def counted(self) -> "Chunk":
@@ -82,6 +82,12 @@ class Chunk(NamedTuple):
 
     def reweighted(self, factor: Array) -> "Chunk":
         return self._replace(w=factor if self.w is None else self.w * factor)
+
+
+def _rows_at(field: Any, positions: Array) -> Any:
+    # `take` is the quicker, but would first copy an array that is not row-major.
+    row_major = isinstance(field, np.ndarray) and field.flags.c_contiguous
+    return field.take(positions, axis=0) if row_major else field[positions]
 
 
 #: Maps a function over every chunk of a data set, and returns the merged results.

@@ -8,7 +8,7 @@ import numpy as np
 from .arrays import Array, or_one
 from .kernels import Kernel, KernelFunction
 from .moments import Moments
-from .whitening import Whitening
+from .whitening import Whitening, whiten
 
 
 @dataclass
@@ -45,6 +45,11 @@ def solve(pencil: Pencil, whitening: Whitening) -> Solution:
     values, vectors = np.linalg.eigh(whitening.apply(whitened.T))
     order = np.argsort(-np.abs(values), kind="stable")
     return Solution(values[order], whitening.lift(vectors.T[order]))
+
+
+def solve_exactly(moments: Moments, kernel: KernelFunction) -> Solution:
+    whitening = whiten(moments.covariance)
+    return solve(Pencil.of(moments, kernel, whitening), whitening)
 
 
 def oriented(directions: Array, pencil: Pencil) -> Array:

@@ -18,6 +18,7 @@ from .whitening import Prior, Spectrum, whiten
 
 # The quick link that scores a candidate has few terms, so this many rows fit it well.
 _LINK_ROWS = 1000
+_MOST_LABELS = 20
 # Standard errors by which a first direction, and each further one, must lower the error.
 _FIRST_MARGIN, _FURTHER_MARGIN = 2.5, 2.0
 
@@ -69,21 +70,27 @@ class Targets:
     """
 
     def __init__(self, rows: Chunk, labels: bool) -> None:
-        self._labels, self._tables = labels, []
+        self._labels = labels
+        #: For each response: its commonest labels, or its values and their scores.
+        self._tables: list[Array] = []
         for response in rows.y.reshape(rows.n_rows, -1).T:
             values, inverse = np.unique(response, return_inverse=True)
-            self._tables.append((values, sum_by(inverse, len(values), weights=rows.weights)))
+            weights = sum_by(inverse, len(values), weights=rows.weights)
+            if labels:
+                self._tables.append(values[np.argsort(-weights, kind="stable")[:_MOST_LABELS]])
+            else:
+                ranks = np.clip((np.cumsum(weights) - weights / 2) / weights.sum(), 1e-6, 1 - 1e-6)
+                self._tables.append(np.stack([values, ndtri(ranks)]))
 
     def __call__(self, y: Array) -> Array:
         columns = []
-        for response, (values, weights) in zip(y.reshape(len(y), -1).T, self._tables):
+        for response, table in zip(y.reshape(len(y), -1).T, self._tables):
             if self._labels:
-                columns += [response == value for value in values[np.argsort(-weights, kind="stable")[:20]]]
+                columns += [response == label for label in table]
             else:
-                ranks = np.clip((np.cumsum(weights) - weights / 2) / weights.sum(), 1e-6, 1 - 1e-6)
-                scores = np.interp(response, values, ndtri(ranks))
+                scores = np.interp(response, table[0], table[1])
                 columns += [scores, scores**2 / 4]
-        return np.column_stack(columns).astype(float)
+        return np.array(columns, dtype=float).T
 
 
 def make_fold(moments: Moments, train: Chunk, test: Chunk, targets: Targets) -> Fold:
@@ -124,6 +131,9 @@ def cross_validate(
 
 
 def within_levels(values: Array, rows: Chunk) -> Array:
+    """Centre values within each level of the covariate or, without one, as a whole."""
+    if rows.level is None:
+        return values - rows.weights @ values / rows.weights.sum()
     levels, index = np.unique(rows.level, return_inverse=True)
     weights = sum_by(index, len(levels), weights=rows.weights)
     return values - (sum_by(index, len(levels), values, rows.weights) / weights[:, None])[index]
@@ -164,10 +174,14 @@ def quick_link_losses(indices: Array, targets: Array, train_weights: Array) -> A
     gram, moment = weighted @ design[..., :split].transpose(0, 2, 1), weighted @ targets[:split]
     diagonal = np.arange(ends[-1])
     gram[:, diagonal, diagonal] += 1e-6 * gram[:, diagonal, diagonal] * (diagonal > 0) + 1e-14
+    # Rows run along the last axis, where NumPy's loops are long.
+    by_target = np.ascontiguousarray(targets.T)
+    low, high = by_target.min(axis=1, keepdims=True), by_target.max(axis=1, keepdims=True)
     losses = []
     for end in ends:
         coefficients = np.linalg.solve(gram[:, :end, :end], moment[:, :end])
-        predicted = design[:, :end, split:].transpose(0, 2, 1) @ coefficients
-        predicted = np.clip(predicted, targets.min(axis=0), targets.max(axis=0))
-        losses.append(((predicted - targets[split:]) ** 2).sum(axis=-1))
+        errors = coefficients.transpose(0, 2, 1) @ design[:, :end, split:]
+        np.minimum(np.maximum(errors, low, out=errors), high, out=errors)
+        errors -= by_target[:, split:]
+        losses.append(np.einsum("kti,kti->ki", errors, errors))
     return np.stack(losses, axis=1)
