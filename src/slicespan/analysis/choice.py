@@ -1,6 +1,7 @@
 """Which method suits these data?"""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -64,9 +65,8 @@ def _choose(sir: SIR, source: Source, options: dict[str, Any]) -> MethodChoice:
     weights, targets = np.concatenate([test.w for _, test in pairs]), Targets(rows, source.schema.labels)
 
     def losses(fitted: InverseRegression, d: int, smooth: bool) -> Array:
-        return np.concatenate(
-            list(parallel_map(lambda pair: _losses(fitted, d, *pair, None if smooth else targets), pairs))
-        )
+        score = partial(_losses, fitted, d, None if smooth else targets)
+        return np.concatenate(list(parallel_map(score, pairs, rows.X.size)))
 
     dof = 2 * student.alpha_
     reason = "the tails are light" + (f" ({dof:.3g} degrees of freedom)" if dof < 1000 else "")
@@ -112,8 +112,9 @@ def _choose(sir: SIR, source: Source, options: dict[str, Any]) -> MethodChoice:
     return MethodChoice(type(first)(**options), reason)
 
 
-def _losses(fitted: InverseRegression, d: int, train: Chunk, test: Chunk, targets: Targets | None) -> Array:
+def _losses(fitted: InverseRegression, d: int, targets: Targets | None, pair: tuple[Chunk, Chunk]) -> Array:
     """Return held-out squared errors from `d` directions: of y itself, or of `targets` under the quick link."""
+    train, test = pair
     directions = fitted._leading_on(train)[:d]
     rows = concatenate([train, test])
     indices = (rows.X - fitted.mean_) @ directions.T

@@ -181,7 +181,7 @@ def _permutation(fitted: Any, source: Source, most: int, count: int, random_stat
             refit = clone(null)._fit_source(MemorySource([rows._replace(X=X)], source.schema))
             return rows.n_rows * np.abs(refit.eigenvalues_[k:]).sum()
 
-        draws = resample(lambda random: statistic(shuffled(random)), count, random_state)
+        draws = resample(lambda random: statistic(shuffled(random)), rows, count, random_state)
         observed = statistic(z)
         return observed, (1 + np.sum(np.array(draws) >= observed)) / (count + 1)
 

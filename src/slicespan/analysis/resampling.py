@@ -123,7 +123,7 @@ def bootstrap_grid(
             terms = (own_loadings @ other.transpose(0, 2, 1)) * (own @ other_loadings.transpose(0, 2, 1))
             return terms.cumsum(axis=1).cumsum(axis=2).diagonal(axis1=1, axis2=2) / np.arange(1, most + 1)
 
-        draws = np.ma.masked_invalid(resample(criterion, n_resamples, random_state))
+        draws = np.ma.masked_invalid(resample(criterion, rows, n_resamples, random_state))
         return _suggest(np.array(list(cuts)), draws.mean(axis=0), fitted._rank)
 
     return analyse(estimator, X, y, sample_weight, run)
@@ -251,7 +251,7 @@ def subset_stability(
             refit = fresh._frozen().set_params(regularization=fresh.regularization, penalty=fresh.penalty)
             return closeness(refit._fit_source(MemorySource([subset], source.schema)).components_, reference)
 
-        return np.array(resample(proximity, n_subsets, seed)), reference
+        return np.array(resample(proximity, rows.between(0, subset_size), n_subsets, seed)), reference
 
     results = {name: analyse(estimator, X, y, None, run) for name, estimator in estimators.items()}
     proximities, references = (dict(zip(results, parts)) for parts in zip(*results.values()))

@@ -105,8 +105,17 @@ def weighted_quantile(values: Array, levels: Any, weights: Array | None) -> Arra
 
 def robust_location(values: Array, weights: Array | None = None) -> tuple[Array, Array]:
     """Return each column's median, and its median absolute deviation scaled to a normal law's."""
-    median = weighted_quantile(values, 0.5, weights)
-    return median, 1.4826 * weighted_quantile(np.abs(values - median), 0.5, weights)
+    median = _median(values, weights)
+    return median, 1.4826 * _median(np.abs(values - median), weights)
+
+
+def _median(values: Array, weights: Array | None) -> Array:
+    if weights is not None and np.ptp(weights):
+        return weighted_quantile(values, 0.5, weights)
+    # Sorting values is ten times quicker than sorting their positions, which weights need.
+    columns = values.T.copy()
+    columns.sort()
+    return columns[..., (len(values) - 1) // 2]
 
 
 def or_one(scale: Any) -> Array:

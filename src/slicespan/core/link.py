@@ -133,13 +133,14 @@ def _knots(u: Array, weights: Array, step: int, n_halvings: int) -> Array:
     )
     # On a grid, so that no knot is a training row.
     candidates = np.round(np.vstack([u[::step], u[u.argmin(axis=0)], u[u.argmax(axis=0)]]) * 8 + 1e-6) / 8
-    gaps, extra = _squared_distances(candidates, knots).min(axis=1), []
+    gaps, extra = _squared_distances(knots, candidates).min(axis=0), []
+    axes, lengths = np.ascontiguousarray(-2 * candidates.T), row_squares(candidates)
     for _ in range(size):
-        farthest = int(np.argmax(gaps > gaps.max() * (1 - 1e-6)))
+        farthest = (gaps > gaps[gaps.argmax()] * (1 - 1e-6)).argmax()
         if gaps[farthest] < 0.01:
             break
         extra.append(candidates[farthest])
-        gaps = np.minimum(gaps, row_squares(candidates - extra[-1]))
+        np.minimum(gaps, extra[-1] @ axes + (lengths + lengths[farthest]), out=gaps)
     return np.vstack([knots, *extra])
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import stdtr
 
-from .arrays import Array, row_squares
+from .arrays import Array, or_one, row_squares
 from .bases import Basis
 from .chunk import Chunk
 from .folds import distinct_rows
@@ -15,9 +15,9 @@ from .solver import Solution, solve_exactly
 from .tuning import within_levels
 from .whitening import whiten
 
-_PERMUTATIONS, _FEWEST_PERMUTATIONS = 40, 5
-# Further permutations are spared once those so far make the eigenvalue this unlikely.
-_OUT_OF_REACH = 0.002
+_FEWEST_PERMUTATIONS, _MOST_PERMUTATIONS = 4, 12
+# An eigenvalue must be this unlikely under chance after the last permutation, or ten times more so before it.
+_LEVEL = 0.02
 # In fewer dimensions than this, a row's size would be little else than the index under test.
 _FEWEST_DIMENSIONS = 6
 
@@ -40,7 +40,7 @@ def shuffler(z: Array, directions: Array, weights: Array) -> Callable[[np.random
 def count_above_noise(
     rows: Chunk, basis: Basis, second_order: bool, kernel: KernelFunction, most: int
 ) -> int:
-    """Return how many directions, from 1 to `most`, have an eigenvalue that no permutation reaches.
+    """Return how many directions, from 1 to `most`, have an eigenvalue that permutations do not reach.
 
     Cross-validation alone takes too many, since a further direction can mend the error of the first.
     """
@@ -64,11 +64,13 @@ def count_above_noise(
         observed, random = solve_exactly(moments(levelled), kernel), np.random.default_rng(0)
         shuffled = shuffler(levelled, observed.directions[:k], weights)
         size, chance = _log_size(observed, k), list[float]()
-        while len(chance) < _PERMUTATIONS and not _is_out_of_reach(size, chance):
+        while len(chance) < _MOST_PERMUTATIONS:
             chance.append(_log_size(solve_exactly(moments(shuffled(random)), kernel), k))
             if chance[-1] >= size:
                 return True
-        return False
+            if len(chance) >= _FEWEST_PERMUTATIONS and _p_value(size, chance) < _LEVEL / 10:
+                return False
+        return _p_value(size, chance) > _LEVEL
 
     return next((k for k in range(1, most) if k >= len(leading) or is_reached(k)), most)
 
@@ -77,10 +79,7 @@ def _log_size(solution: Solution, k: int) -> float:
     return float(np.log(abs(solution.eigenvalues[k]) + 1e-300))
 
 
-def _is_out_of_reach(size: float, chance: list[float]) -> bool:
-    """Say whether `size` lies above a prediction bound for one more draw like those of `chance`."""
+def _p_value(size: float, chance: list[float]) -> float:
+    """Return how likely one more draw is to pass `size`. Log eigenvalues are near normal, so few draws tell."""
     n = len(chance)
-    if n < _FEWEST_PERMUTATIONS:
-        return False
-    margin = stdtrit(n - 1, 1 - _OUT_OF_REACH) * np.std(chance, ddof=1) * np.sqrt(1 + 1 / n)
-    return bool(size > np.mean(chance) + margin)
+    return float(stdtr(n - 1, (np.mean(chance) - size) / or_one(np.std(chance, ddof=1) * np.sqrt(1 + 1 / n))))

@@ -7,6 +7,8 @@ import numpy as np
 
 from .arrays import Array, row_squares
 
+_RELATIVE_PENALTIES = np.geomspace(1e3, 1e-12, 61)[:, None]
+
 
 class RidgeFit(NamedTuple):
     #: The coefficients of the unpenalised terms, and of the penalised ones.
@@ -30,7 +32,7 @@ def fit_ridge(free: Array, penalised: Array, y: Array, weights: Array) -> RidgeF
     moment = target @ terms @ vectors
     coefficients, shrunk = np.zeros(len(values)), values
     if len(values) and (spare := len(y) - axes.shape[1]) > 0:
-        grid = values[-1] * np.geomspace(1e3, 1e-12, 61)[:, None]
+        grid = values[-1] * _RELATIVE_PENALTIES
         misfit = np.maximum(
             target @ target - (moment**2 / (values + grid)).sum(axis=1), 1e-14 * (target @ target) + 1e-300
         )

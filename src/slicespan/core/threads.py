@@ -19,6 +19,8 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# Smaller jobs spend their time in Python, where threads only queue for the interpreter.
+_VALUES_WORTH_A_THREAD = 2**16
 _worker = threading.local()
 
 
@@ -73,10 +75,16 @@ def as_worker() -> Iterator[None]:
         _worker.busy = before
 
 
-def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Yield `function(item)` in order, drawing only a few items ahead so that memory stays bounded."""
+def parallel_map(
+    function: Callable[[Item], Result], items: Iterable[Item], n_values: float = float("inf")
+) -> Iterator[Result]:
+    """Yield `function(item)` in order, drawing only a few items ahead so that memory stays bounded.
+
+    `n_values` is about how many numbers one call works through.
+    """
     work = as_worker()(function)
-    threads = 1 if isinstance(items, list) and len(items) < 2 else n_threads()
+    alone = n_values < _VALUES_WORTH_A_THREAD or (isinstance(items, list) and len(items) < 2)
+    threads = 1 if alone else n_threads()
     with one_blas_thread:
         if threads == 1:
             yield from map(work, items)

@@ -110,7 +110,9 @@ def cross_validate(
     With `priors` None, only the dimension is chosen, without regularisation.
     """
     score = partial(_fold_losses, kernel, priors, dimensions[-1])
-    losses = np.concatenate(list(parallel_map(score, folds)), axis=-1)
+    candidates = priors or [Prior()]
+    n_values = len(candidates) * (folds[0].train.X.size + folds[0].test.X.size)
+    losses = np.concatenate(list(parallel_map(score, folds, n_values)), axis=-1)
     weights = np.concatenate([fold.test.w for fold in folds])
     errors = losses @ weights
     best = errors.argmin(axis=0)
@@ -119,7 +121,6 @@ def cross_validate(
         margin = _FURTHER_MARGIN if dimension else _FIRST_MARGIN
         if clearly_lower(losses[best[d], d], losses[best[dimension], dimension], weights, margin):
             dimension = d
-    candidates = priors or [Prior()]
     return Validation(
         penalties=np.array([prior.penalty for prior in candidates]),
         ranks=np.array([prior.rank or 0 for prior in candidates]),

@@ -5,7 +5,7 @@ import numpy as np
 from .arrays import Array, row_squares
 from .whitening import whiten
 
-_RUNS = 20
+_RUNS, _MOST_RUN_ROWS = 20, 2500
 
 
 def loading_errors(
@@ -28,6 +28,13 @@ def loading_errors(
 def without_chance(eigenvalues: Array, n: float, p: int, h: int) -> Array:
     """Return eigenvalues less the part that fitting p loadings and h slice means adds by chance."""
     return np.maximum(1 - (1 - eigenvalues) / max(1 - (p + h) / n, 0.5), 1e-4)
+
+
+def evenly_spaced_runs(n: int) -> Array:
+    """Return the positions of as many of n rows as `sandwich_factor` needs."""
+    if n <= _RUNS * _MOST_RUN_ROWS:
+        return np.arange(n)
+    return (np.arange(_RUNS)[:, None] * (n // _RUNS) + np.arange(_MOST_RUN_ROWS)).ravel()
 
 
 def sandwich_factor(z: Array, fitted: Array, weights: Array, directions: Array, covariance: Array) -> float:

@@ -2,11 +2,11 @@
 
 import warnings
 from contextlib import suppress
-from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from ..core import kernels
 from ..core.arrays import Array
@@ -71,7 +71,9 @@ class InverseRegression(Projection):
     _one_pass: ClassVar[bool] = True
     _most_validated = MOST_VALIDATED
     _pencil: Any
-    linearity_: Linearity | None
+    _linearity: Linearity | None = None
+    #: A few training rows, held until a diagnostic is first asked for. Pickling and saving ask.
+    _undiagnosed: Chunk | None = None
     _space: RowSpace | None = None
 
     def __init__(
@@ -124,15 +126,29 @@ class InverseRegression(Projection):
         return notes
 
     def _fit_with_diagnostics(self, source: Source) -> None:
-        with one_blas_thread:
-            self._fit_source(source)
-            if source.resident and self.dimension_ and not source.schema.has_levels:
-                self._diagnose(source.preview())
+        self._fit_source(source)
+        if source.resident and self.dimension_ and not source.schema.has_levels:
+            self._undiagnosed = source.preview().each(np.array)
+
+    @property
+    def linearity_(self) -> Linearity | None:
+        check_is_fitted(self)
+        self._settle_diagnostics()
+        return self._linearity
+
+    def _settle_diagnostics(self) -> None:
+        if (rows := self._undiagnosed) is not None:
+            with one_blas_thread:
+                self._diagnose(rows)
+            self._undiagnosed = None
 
     def _diagnose(self, rows: Chunk) -> None:
-        self.linearity_ = check_linearity(
-            rows.X - self.mean_, self.components_, self._as_weighted(rows).weights
-        )
+        weights = self._as_weighted(rows).weights
+        self._linearity = check_linearity(rows.X - self.mean_, self.components_, weights)
+
+    def __getstate__(self) -> Any:
+        self._settle_diagnostics()
+        return super().__getstate__()
 
     def _as_weighted(self, rows: Chunk) -> Chunk:
         """Return rows with the weights that the fit gave them."""
@@ -141,7 +157,8 @@ class InverseRegression(Projection):
     def _fit_source(self, source: Source) -> Self:
         """Fit a checked source. Streams and resampling call this, and skip the warnings."""
         # Work on a copy, so that a refused fit leaves this estimator as it was.
-        draft = copy(self)
+        draft = object.__new__(type(self))
+        vars(draft).update(vars(self))
         with one_blas_thread:
             draft._fit_draft(source)
         self.__dict__ = draft.__dict__
@@ -337,11 +354,12 @@ class InverseRegression(Projection):
         self.n_slices_ = basis.size if isinstance(basis, Cells) else None
         self.regularization_, self.penalty_ = describe_prior(reduction.prior)
         self.validation_ = reduction.validation
-        self.linearity_ = None
+        self._linearity = self._undiagnosed = None
         self._pencil, self._prior, self._space = pencil, reduction.prior, space
         self._rank = reduction.whitening.rank
 
     def _saved_state(self) -> dict[str, Any]:
+        self._settle_diagnostics()
         state = super()._saved_state()
         # A wide fit's pencil is in coordinates made of the rows. A splitter says nothing of the result.
         state |= {"_pencil": None} if self._space is not None else {}

@@ -9,7 +9,7 @@ from ..core.arrays import Array, or_one
 from ..core.bases import Basis, Cells, combine
 from ..core.chunk import Chunk
 from ..core.likelihood import bic, gaussian_loglik
-from ..core.uncertainty import loading_errors, sandwich_factor
+from ..core.uncertainty import evenly_spaced_runs, loading_errors, sandwich_factor
 from ..core.wide import RowSpace
 from ..data.memory import read_rows
 from ..data.preparation import Layout
@@ -84,6 +84,7 @@ class InverseModel(InverseRegression):
     def _sandwich_factor(self, rows: Chunk) -> float:
         """Return how much more the directions vary, going by these rows, than the weighted moments suggest."""
         assert self._slopes is not None
+        rows = rows.take(evenly_spaced_runs(rows.n_rows))
         means = combine(self._basis(rows), self._slopes)
         # A frequency counts once in the variance, where a Student weight counts twice.
         root, robust = np.sqrt(rows.weights)[:, None], self._as_weighted(rows._replace(w=None)).weights
@@ -134,6 +135,7 @@ class InverseModel(InverseRegression):
     def standard_errors_(self) -> Array:
         """Of `components_`, for independent rows. `bootstrap_loadings` assumes less."""
         self._loadings()
+        self._settle_diagnostics()
         n, covariance = self._pencil.n - self._rank, self._pencil.covariance
         return loading_errors(
             self.components_, self.eigenvalues_, covariance, max(n, 1), self._inflation / self._efficiency

@@ -14,10 +14,18 @@ _STEPS = 24
 def _path(X: Array, y: Array, weights: Array, penalties: Array) -> Array:
     """Return a column of coefficients for each penalty, for centred X and y."""
     root = np.sqrt(weights / weights.mean())
-    scaled = np.multiply(X, root[:, None], order="F")
+    rows, target = X * root[:, None] if np.ptp(root) else X, y * root
+    # From the products of tall rows, a step costs p² and the rows need no column-major copy.
+    products = (
+        {"precompute": rows.T @ rows, "Xy": target @ rows, "check_input": False}
+        if len(X) > X.shape[1]
+        else {}
+    )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Objective did not converge")
-        return lasso_path(scaled, y * root, alphas=np.minimum(penalties, 1e3), tol=1e-5, copy_X=False)[1]
+        return lasso_path(
+            rows, target, alphas=np.minimum(penalties, 1e3), tol=1e-5, copy_X=False, **products
+        )[1]
 
 
 def penalties_for(X: Array, y: Array, weights: Array) -> Array:

@@ -52,7 +52,7 @@ class MSIR(InverseRegression):
             )
 
         design, sizes = np.zeros_like(numbers), list[int]()
-        for members, components in parallel_map(split, range(slices.size)):
+        for members, components in parallel_map(split, range(slices.size), rows.X.size / slices.size):
             design[members] = sum(sizes) + components
             sizes.append(int(components.max()) + 1)
         cells = Cells(np.repeat(slices.positions, sizes), np.repeat(slices.levels, sizes))

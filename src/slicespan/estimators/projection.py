@@ -31,7 +31,7 @@ class Columned(BaseEstimator):
 
     def _saved_state(self) -> dict[str, Any]:
         """Return the attributes that go into a model file: none that has an entry for each row."""
-        left_out = ("weights_", "_space", "_sklearn_output_config", "_metadata_request")
+        left_out = ("weights_", "_space", "_undiagnosed", "_sklearn_output_config", "_metadata_request")
         return {
             name: value
             for name, value in vars(self).items()

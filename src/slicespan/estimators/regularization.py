@@ -1,7 +1,7 @@
 """Decide whether to regularise, and build the folds on which the penalty and the dimension are chosen."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -43,6 +43,7 @@ class Problem:
     #: Set by a method that has already found the dimension.
     dimension: int | None = None
     efficiency: float = 1.0
+    _folds: list[Fold] = field(default_factory=list, init=False)
 
     def gather(self) -> Sums:
         if self.sums is None:
@@ -69,6 +70,11 @@ class Problem:
         return self.source.sample(_HELD_OUT_ROWS).counted()
 
     def folds(self, cv: Any, noise: Array | None) -> list[Fold]:
+        """Return the folds, which are built on the first call."""
+        self._folds = self._folds or self._built_folds(cv, noise)
+        return self._folds
+
+    def _built_folds(self, cv: Any, noise: Array | None) -> list[Fold]:
         automatic = isinstance(cv, int)
         rows = self.sample() if automatic else self.source.rows("A splitter")
         if automatic and rows.group is not None and np.ptp(rows.group) == 0:

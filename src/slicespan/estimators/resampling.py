@@ -17,10 +17,10 @@ Result = TypeVar("Result")
 
 
 def resample(
-    function: Callable[[np.random.Generator], Result], count: int, random_state: Any
+    function: Callable[[np.random.Generator], Result], rows: Chunk, count: int, random_state: Any
 ) -> list[Result]:
     options.count("The number of resamples", count, 2, 10**6, auto=False)
-    return list(parallel_map(function, np.random.default_rng(random_state).spawn(count)))
+    return list(parallel_map(function, np.random.default_rng(random_state).spawn(count), rows.X.size))
 
 
 def bootstrap_weights(rows: Chunk, random: np.random.Generator) -> Array:
@@ -43,7 +43,9 @@ def bootstrap_directions(
         except DataError:
             return None  # The resample lost a rare class or column, and with it a direction.
 
-    found = [directions for directions in resample(refit, count, random_state) if directions is not None]
+    found = [
+        directions for directions in resample(refit, rows, count, random_state) if directions is not None
+    ]
     if len(found) < max(count // 2, 2):
         raise DataError(
             f"Too few rows to resample: {count - len(found)} of {count} bootstrap samples could not be fitted."

@@ -138,7 +138,7 @@ class SparseSIR(InverseRegression):
         for k in range(table.shape[1]):
             path = penalties_for(rows.X, combine(rows.design, table[:, k]), rows.weights)
             path = np.array([np.inf, self.penalty]) if given else path
-            losses = np.hstack(list(parallel_map(partial(_fold_losses, k, path), folds)))
+            losses = np.hstack(list(parallel_map(partial(_fold_losses, k, path), folds, sample.X.size)))
             best = int(np.argmin(losses @ weights))
             strongest = next(
                 j for j in range(best + 1) if not clearly_lower(losses[best], losses[j], weights, 1.0)
@@ -156,7 +156,7 @@ def _fold_losses(k: int, path: Array, fold: tuple[Chunk, Chunk, Array]) -> Array
 
 
 def _moments_on(rows: Chunk, basis: Basis, columns: Array) -> Moments:
-    sums = reduce_tiles(partial(gather, basis, None, False), rows._replace(X=rows.X[:, columns]))
+    sums = reduce_tiles(lambda tile: gather(basis, None, False, tile._replace(X=tile.X[:, columns])), rows)
     return moments_of(sums, basis, None)
 
 
@@ -173,7 +173,7 @@ def _standardised(rows: Chunk) -> tuple[Chunk, Array, Array]:
     shares, first = rows.weights / rows.weights.sum(), rows.X[np.argmax(rows.weights > 0)].astype(float)
     z = rows.X - first
     mean = first + shares @ z
-    z = z - (mean - first) if rows.level is None else within_levels(z, rows)
+    z = np.subtract(z, mean - first, out=z) if rows.level is None else within_levels(z, rows)
     spread = np.sqrt(np.einsum("i,ij,ij->j", shares, z, z))
     z /= or_one(spread)
     return rows._replace(X=z), mean, spread
