@@ -21,6 +21,8 @@ Result = TypeVar("Result")
 
 # Smaller jobs spend their time in Python, where threads only queue for the interpreter.
 _VALUES_WORTH_A_THREAD = 2**16
+# Items drawn beyond one a thread, so that none waits while the caller does a job itself.
+_SPARE_ITEMS = 2
 _worker = threading.local()
 
 
@@ -89,14 +91,30 @@ def parallel_map(
         if threads == 1:
             yield from map(work, items)
             return
-        pool = ThreadPoolExecutor(threads)
-        pending: deque[Future[Result]] = deque()
+        # The caller is one of the threads: drawing items can be work too, such as reading a file.
+        pool = ThreadPoolExecutor(threads - 1)
+        pending: deque[tuple[Future[Result], Item]] = deque()
         try:
             for item in items:
-                pending.append(pool.submit(work, item))
-                if len(pending) > threads:
-                    yield pending.popleft().result()
+                pending.append((pool.submit(work, item), item))
+                while pending and (len(pending) > threads + _SPARE_ITEMS or pending[0][0].done()):
+                    yield _oldest_result(work, pending)
             while pending:
-                yield pending.popleft().result()
+                yield _oldest_result(work, pending)
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def _oldest_result(work: Callable[[Item], Result], pending: deque[tuple[Future[Result], Item]]) -> Result:
+    """Remove and return the first result. While it is under way, do jobs that no thread has begun."""
+    for position in reversed(range(1, len(pending))):
+        future, item = pending[position]
+        if not pending[0][0].done() and future.cancel():
+            own: Future[Result] = Future()
+            pending[position] = own, item
+            try:
+                own.set_result(work(item))
+            except Exception as error:
+                # Raised in its turn, so that the first fault in a file is the one reported.
+                own.set_exception(error)
+    return pending.popleft()[0].result()

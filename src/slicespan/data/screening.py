@@ -126,7 +126,8 @@ def screen(
             if missing.suspicious:
                 _count_placeholders(values, names, audit)
             totals += sums[: len(numeric)]
-            if selection.predictors:
+            may_be_last = table.n_rows is None or position + len(values) == table.first_row + table.n_rows
+            if selection.predictors and may_be_last:
                 kept = _rows_before_totals(
                     values[:, : len(numeric)], totals, position - table.first_row, batch.n_suspect
                 )

@@ -5,12 +5,18 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from ..core.arrays import Array, centred, namespace
 from ..core.chunk import Chunk, Columns, merge_all, result_on_host
 from ..core.threads import parallel_map
 
 # A tile stays in a core's cache. An accelerator wants far larger ones.
-_TILE_BYTES, _DEVICE_TILE_BYTES = 2**20, 2**28
+_TILE_BYTES, _DEVICE_TILE_BYTES = 2**21, 2**28
+
+# Until a process has freed one large block, glibc hands each tile's temporaries back to the system, and
+# faulting them in again doubles the time of a pass (mallopt(3), M_MMAP_THRESHOLD). This block is never touched.
+np.empty(12 * _TILE_BYTES, dtype=np.uint8)
 
 
 def tile_rows(X: Any) -> int:

@@ -26,7 +26,7 @@ class GriddedTable(Table):
 
     def _step(self) -> int:
         # Opening the file anew for each batch costs enough to want larger ones.
-        return 2 * batch_rows(len(self.kinds))
+        return 4 * batch_rows(len(self.kinds))
 
     def _classify(self, names: Sequence[str]) -> None:
         self.kinds = dict.fromkeys(names, NUMBER)

@@ -14,7 +14,7 @@ from ...errors import DataError, SlicespanError
 
 STDIN = Path("-")
 NUMBER = "number"
-_BATCH_BYTES = 2**23
+_BATCH_BYTES = 2**22
 
 
 class NoRows(DataError):
