@@ -12,7 +12,7 @@ from distributed import Client
 from pyarrow import csv
 
 from slicespan import SIR, StudentSIR, scan
-from slicespan.data.cluster import local_cluster
+from slicespan.data.cluster.local import local_cluster
 
 from .timing import catalogue, command, duration, row, seconds, statsmodels_sir, table
 

@@ -31,7 +31,7 @@ from slicespan import (
     scan,
 )
 from slicespan.data import files, store
-from slicespan.data.cluster import local_cluster
+from slicespan.data.cluster.local import local_cluster
 from slicespan.data.formats import table, text
 from slicespan.datasets import make_model
 

@@ -142,7 +142,7 @@ def cluster(options: Options) -> Iterator[None]:
             distributed = require("distributed", "dask")
             logging.getLogger("distributed").setLevel(logging.CRITICAL)
             if workers:
-                from ..data.cluster import local_cluster
+                from ..data.cluster.local import local_cluster
 
                 address = stack.enter_context(local_cluster(workers))
             try:

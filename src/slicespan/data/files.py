@@ -137,7 +137,8 @@ class FileSource(Source):
         self.schema = selection.schema()
         self.audit: Audit | None = None
         counts = [table.n_rows for table in tables if table.n_rows is not None]
-        self._total = sum(counts) if len(counts) == len(tables) else None
+        #: The rows that the files declare, complete or not. Text declares none.
+        self.n_listed_rows = sum(counts) if len(counts) == len(tables) else None
         self._kept: Store | None = None
         self._responses: Source | None = None
         # How many rows a look at y alone counted, before any pass had seen the gaps in X.
@@ -162,7 +163,7 @@ class FileSource(Source):
                 table, self.selection, self.missing, audit, number * ROWS_PER_PART, table.resolve(carried)
             ):
                 if self._progress and self.selection.predictors:
-                    self._progress(audit.rows_read, self._total)
+                    self._progress(audit.rows_read, self.n_listed_rows)
                 yield batch
         audit.refuse_placeholders()
         self.audit = audit
@@ -194,7 +195,7 @@ class FileSource(Source):
 
     def settle(self) -> Source:
         if self._settled is None and self.distributed:
-            from .cluster import FileCluster
+            from .cluster.files import FileCluster
 
             self._settled = FileCluster(self)
         elif self._settled is None:
@@ -202,7 +203,10 @@ class FileSource(Source):
         return self._settled
 
     def for_one_pass(self) -> Source:
-        large = self._total is not None and 8 * self._total * self.schema.n_features > MEMORY_BYTES / 8
+        large = (
+            self.n_listed_rows is not None
+            and 8 * self.n_listed_rows * self.schema.n_features > MEMORY_BYTES / 8
+        )
         return self if large and not (self._settled or self.distributed or self.device) else self.settle()
 
     def rows(self, purpose: str) -> Chunk:
@@ -211,7 +215,7 @@ class FileSource(Source):
     def _kept_or_self(self) -> Source:
         """Text is parsed once and kept, as is any small file. A large binary file is read again in each pass."""
         if self._kept is None and (
-            self._total is None or 8 * self._total * self.schema.n_features <= MEMORY_BYTES
+            self.n_listed_rows is None or 8 * self.n_listed_rows * self.schema.n_features <= MEMORY_BYTES
         ):
             store, chunks = self._stored(predictors=True)
             for _ in chunks:

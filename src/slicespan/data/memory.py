@@ -24,7 +24,7 @@ def as_source(X: Any, y: Any = None, weights: Any = None, levels: Any = None, gr
             raise DataError("A scan names its own response, weights and groups: give them to scan() instead.")
         return X
     if is_dask(X):
-        from .cluster import collection_source
+        from .cluster.collections import collection_source
 
         return collection_source(X, y, weights, levels, groups)
     chunk, schema = read_rows(X, y, weights, levels, groups)

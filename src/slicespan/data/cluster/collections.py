@@ -1,0 +1,99 @@
+"""Dask arrays and frames as a source."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import Array
+from ...core.chunk import Chunk
+from ...core.threads import as_worker
+from ...errors import DataError
+from ..formats.table import require
+from ..memory import is_dask, read_rows
+from ..source import ROWS_PER_PART, MemorySource, Schema, Source
+from . import dask
+from .passes import Cluster
+
+
+def collection_source(X: Any, y: Any, weights: Any, levels: Any, groups: Any) -> Source:
+    """Present a Dask array or frame, with per-row inputs that are Dask collections or in memory."""
+    if hasattr(X, "chunks"):
+        if X.ndim != 2:
+            raise DataError(f"X must be a table of rows and columns, but its shape is {X.shape}.")
+        X = X.rechunk({1: -1})
+    blocks, fields = _blocks(X), [y, weights, levels, groups]
+    split = [_aligned(field, X, len(blocks)) for field in fields]
+    examples = [None if field is None else _example(field) for field in fields]
+    schema = read_rows(_example(X), *examples)[1]
+    parts = [dask.delayed(_read_part)(k, block, *own) for k, (block, *own) in enumerate(zip(blocks, *split))]
+    light = [dask.delayed(_read_part)(k, None, *own) for k, own in enumerate(zip(*split))]
+    return _Collection(X, parts, schema, None if y is None else Cluster(light, schema))
+
+
+def _blocks(collection: Any) -> list[Any]:
+    return list(
+        np.ravel(collection.to_delayed()) if hasattr(collection, "chunks") else collection.to_delayed()
+    )
+
+
+def _example(values: Any) -> Any:
+    """Return one made-up row of the type of `values`, from which the schema follows."""
+    if hasattr(values, "_meta_nonempty"):
+        example = values._meta_nonempty.head(1)
+        return example.fillna(0) if example.isna().any(axis=None) else example
+    values = values if is_dask(values) else np.asarray(values)
+    return np.full((1, *values.shape[1:]), "a" if values.dtype.kind in "OUST" else 1)
+
+
+def _aligned(field: Any, X: Any, n_blocks: int) -> list[Any]:
+    if field is None:
+        return [None] * n_blocks
+    lengths = X.chunks[0] if hasattr(X, "chunks") else (np.nan,)
+    if not is_dask(field) or (hasattr(field, "chunks") and not np.isnan([*lengths, field.shape[0]]).any()):
+        if np.isnan(lengths).any():
+            lengths = tuple(dask.compute(*(dask.delayed(len)(block) for block in _blocks(X))))
+        if len(field) != sum(lengths):
+            raise DataError(
+                f"X has {sum(lengths):,} rows, but y or another per-row input has {len(field):,}."
+            )
+        field = (
+            field
+            if is_dask(field)
+            else require("dask.array", "dask").from_array(np.asarray(field), chunks=-1)
+        )
+        field = field.rechunk((lengths, *(-1,) * (field.ndim - 1)))
+    blocks = _blocks(field)
+    if len(blocks) != n_blocks:
+        raise DataError(
+            f"X has {n_blocks} partitions, but y or another per-row input has {len(blocks)}. Partition them alike."
+        )
+    return blocks
+
+
+def _read_part(number: int, X: Any, y: Any, *others: Any) -> list[Chunk]:
+    rows = read_rows(np.empty((len(y), 1)) if X is None else X, y, *others)[0]
+    return [rows._replace(X=rows.X[:, :0] if X is None else rows.X, start=number * ROWS_PER_PART)]
+
+
+class _Collection(Cluster):
+    def __init__(self, X: Any, parts: list[Any], schema: Schema, responses: Source | None) -> None:
+        super().__init__(parts, schema, responses)
+        self._X = X
+
+    def apply(self, function: Callable[[Any], Array]) -> Any:
+        """Return a lazy Dask array."""
+        X, meta = self._X, function(np.empty((0, self.schema.n_features)))
+        work = partial(_apply_to_block, function, meta)
+        if not hasattr(X, "chunks"):
+            return X.map_partitions(work, meta=meta)
+        return X.map_blocks(
+            work, meta=meta, chunks=(X.chunks[0], *meta.shape[1:]), drop_axis=[1] * (meta.ndim == 1)
+        )
+
+
+def _apply_to_block(function: Callable[[Any], Array], empty: Array, block: Any) -> Array:
+    rows, schema = read_rows(block, None, None, None, None)
+    with as_worker():
+        return MemorySource([rows], schema).apply(function) if rows.n_rows else empty

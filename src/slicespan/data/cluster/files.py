@@ -1,0 +1,80 @@
+"""Files that the workers of a cluster read."""
+
+from collections.abc import Callable, Iterator
+from copy import copy
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from ...core.chunk import Chunk
+from ...errors import DataError
+from ..formats.table import STDIN, Table
+from ..screening import Audit, MissingValues, screen
+from ..selection import Selection
+from ..source import ROWS_PER_PART, RowsLeftOut
+from . import dask
+from .passes import Cluster
+
+if TYPE_CHECKING:
+    from ..files import FileSource
+
+# A task costs the scheduler a few milliseconds, so one that reads y alone takes about this many rows.
+_RESPONSE_ROWS_PER_TASK = 2**19
+
+
+class _FilePart:
+    """Pieces of files, each with the number of its file."""
+
+    audit: Audit | None = None
+    #: The chunks of a text file, which is parsed only once.
+    parsed: list[Chunk] | None = None
+
+    def __init__(self, pieces: list[tuple[int, Table]], selection: Selection, missing: MissingValues) -> None:
+        self._pieces, self._selection, self._missing = pieces, selection, missing
+
+    def __iter__(self) -> Iterator[Chunk]:
+        if self.parsed is not None:
+            yield from self.parsed
+            return
+        self.audit = Audit()
+        for number, table in self._pieces:
+            for batch in screen(table, self._selection, self._missing, self.audit, number * ROWS_PER_PART):
+                yield batch.rows
+
+
+def _parsed(part: _FilePart) -> _FilePart:
+    parsed = copy(part)
+    parsed.parsed = list(parsed)
+    return parsed
+
+
+class FileCluster(Cluster):
+    """A part for each row group or run of rows, and for each text file."""
+
+    def __init__(self, files: "FileSource") -> None:
+        self._files = files
+        if any(table.path == STDIN for table in files.tables):
+            raise DataError(
+                "Workers cannot read standard input. Save it to a file, or fit without a cluster."
+            )
+        pieces = [(number, piece) for number, table in enumerate(files.tables) for piece in table.parts()]
+        if not pieces:
+            Audit().refuse_empty()
+        parts = [_FilePart([piece], files.selection, files.missing) for piece in pieces]
+        if files.n_listed_rows is None:
+            super().__init__(list(dask.persist(*map(dask.delayed(_parsed), parts))), files.schema)
+            return
+        y_alone = replace(files.selection, predictors=[])
+        step = -(-_RESPONSE_ROWS_PER_TASK * len(pieces) // max(files.n_listed_rows, 1))
+        light = [_FilePart(pieces[k : k + step], y_alone, files.missing) for k in range(0, len(pieces), step)]
+        super().__init__(parts, files.schema, Cluster(light, files.schema))
+
+    def reduce(self, function: Callable[[Chunk], Any]) -> Any:
+        result, audit = self._compute(function)
+        assert audit is not None
+        audit.refuse_placeholders()
+        audit.refuse_empty()
+        self._files.audit = audit
+        if self._responses is not None and self._responses.n_rows != audit.rows_read - audit.rows_left_out:
+            self._responses = self._n_rows = self._sample = None
+            raise RowsLeftOut
+        return result
