@@ -65,10 +65,8 @@ def turbine(study):
             for d in study.size(("auto", 1, 2), ("auto",)):
                 stream, errors = StreamSIR(SIR(d)), []
                 for latest, coming in pairwise(blocks):
-                    kept, union = (
-                        stream.partial_fit(X[latest], y[latest]).n_components_,
-                        slice(latest[-1] + 1),
-                    )
+                    kept = stream.partial_fit(X[latest], y[latest]).n_components_
+                    union = slice(latest[-1] + 1)
                     models = [stream, *(SIR(kept).fit(X[own], y[own]) for own in (union, latest))]
                     errors.append([next_error(model, X, y, latest, coming) for model in models])
                 means = np.mean(errors, axis=0)

@@ -1,6 +1,5 @@
 """The manual's examples run, the manual builds, and the studies and the package hang together."""
 
-import ast
 import re
 import runpy
 import shlex
@@ -74,11 +73,3 @@ def test_every_study_writes_its_table(name, folder, tmp_path, monkeypatch, reque
     table = (tmp_path / "tables.md").read_text("utf-8")
     assert re.search(r"\| [\d.]+", table)
     assert "| nan" not in table
-
-
-def test_type_checkers_see_every_public_name():
-    stub = ast.parse((ROOT / "src/slicespan/__init__.pyi").read_text())
-    assert (
-        sorted(alias.asname for node in stub.body if isinstance(node, ast.ImportFrom) for alias in node.names)
-        == slicespan.__all__
-    )

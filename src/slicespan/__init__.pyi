@@ -3,13 +3,13 @@ from . import plot as plot
 from .analysis.choice import choose_method as choose_method
 from .analysis.dimension import select_dimension as select_dimension
 from .analysis.evaluation import evaluate as evaluate
-from .analysis.resampling import bootstrap_grid as bootstrap_grid
-from .analysis.resampling import bootstrap_loadings as bootstrap_loadings
-from .analysis.resampling import subset_stability as subset_stability
+from .analysis.grid import bootstrap_grid as bootstrap_grid
+from .analysis.loadings import bootstrap_loadings as bootstrap_loadings
+from .analysis.stability import subset_stability as subset_stability
 from .analysis.variables import backward_select as backward_select
 from .analysis.variables import drop_test as drop_test
 from .core.subspaces import proximity as proximity
-from .data.files import scan as scan
+from .data.scanning import scan as scan
 from .errors import DataError as DataError
 from .errors import FitWarning as FitWarning
 from .errors import ModelFileError as ModelFileError

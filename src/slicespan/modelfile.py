@@ -10,17 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from . import __version__
+import slicespan
+
 from .atomic import atomic_write
 from .core.arrays import Array
 from .errors import ModelFileError
-from .estimators.summary import final_step, steps_of
+from .estimators.inspection import final_step, steps_of
+from .estimators.projection import Columned
 
 FORMAT, VERSION = "slicespan-model", 1
 _MAX_HEADER_BYTES = 2**28
 
-# The only classes that a file can name. A file holds their attributes, and never code.
-_CLASSES = {
+# The only classes, besides the estimators, that a file can name. A file holds their attributes, and never code.
+_PARTS = {
     "core.bases": ["Cells", "Curve", "Residual", "Slices", "Smooth"],
     "core.intervals": ["Calibration"],
     "core.kernels": ["Kernel"],
@@ -36,20 +38,20 @@ _CLASSES = {
     "core.tally": ["Tally"],
     "core.tuning": ["Validation"],
     "core.whitening": ["Prior"],
-    "data.source": ["Schema"],
+    "data.schema": ["Schema"],
     "estimators.combiners": ["ByBases", "ByRegimes"],
     "estimators.history": ["History"],
-    "estimators.family": ["DirectionalRegression", "PHD", "SAVE", "SIRAlpha"],
-    "estimators.mixture": ["MSIR"],
-    "estimators.preprocessing": ["Preprocess"],
-    "estimators.regressor": ["SIRRegressor"],
-    "estimators.sir": ["SIR"],
-    "estimators.sparse": ["SparseSIR"],
-    "estimators.stream": ["StreamSIR"],
-    "estimators.student": ["StudentSIR"],
 }
-_MODULES = {name: f"slicespan.{module}" for module, names in _CLASSES.items() for name in names}
-_MODULES["Pipeline"] = "sklearn.pipeline"
+_HOMES = {name: f"slicespan.{module}" for module, names in _PARTS.items() for name in names}
+_HOMES["Pipeline"] = "sklearn.pipeline"
+
+
+def _class_named(name: str) -> Any:
+    """Return the class that a file may name so: a listed part, or a public estimator. Else None."""
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
+    kind = getattr(slicespan, name) if name in dir(slicespan) and name[0].isupper() else None
+    return kind if isinstance(kind, type) and issubclass(kind, Columned) else None
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -59,11 +61,11 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     would need pickle, such as a callable basis or another library's link, is refused by name.
     """
     last = final_step(model)
-    if type(last).__name__ in _MODULES and not hasattr(last, "_schema"):
+    if isinstance(last, Columned) and not hasattr(last, "_schema"):
         raise ModelFileError(f"This {type(last).__name__} has not been fitted, so there is nothing to save.")
     arrays: dict[str, Any] = {}
     tree = _encode(model, arrays, "model")
-    header = {"format": FORMAT, "version": VERSION, "written_by": __version__, "model": tree}
+    header = {"format": FORMAT, "version": VERSION, "written_by": slicespan.__version__, "model": tree}
     with atomic_write(path) as file:
         np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
 
@@ -142,7 +144,7 @@ def _encode(value: Any, arrays: dict[str, Array], place: str) -> Any:
     if isinstance(value, dict):
         return {"dict": {key: _encode(item, arrays, f"{place}.{key}") for key, item in value.items()}}
     name = type(value).__name__
-    if _MODULES.get(name) != type(value).__module__:
+    if _class_named(name) is not type(value):
         what = getattr(value, "__name__", name)
         raise ModelFileError(f"{place} is {what}, which cannot be saved without pickle. Use a built-in one.")
     state = (
@@ -185,7 +187,8 @@ def _decode(node: Any, arrays: dict[str, Array]) -> Any:
 
 
 def _rebuild(name: str, state: dict[str, Any]) -> Any:
-    kind = getattr(import_module(_MODULES[name]), name)
+    if (kind := _class_named(name)) is None:
+        raise ValueError(f"the header names the unknown class {name!r}")
     if name == "Pipeline":
         return kind(state["steps"])
     if any(callable(getattr(kind, key, None)) or key.startswith("__") for key in state):

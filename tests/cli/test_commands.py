@@ -15,7 +15,8 @@ from spectral.io import envi
 
 import slicespan
 from slicespan import SIR, load, proximity
-from slicespan.cli import commands, flags
+from slicespan.choices import CLASS_NAMES
+from slicespan.cli import commands
 
 SLICESPAN = [sys.executable, "-m", "slicespan"]
 
@@ -76,7 +77,7 @@ def test_fit_show_and_transform_agree_with_the_library(cli, table):
     assert "no column 'c'" in cli("transform m.npz short.csv", status=1).stderr
 
 
-@pytest.mark.parametrize("method", [*flags.METHODS, "auto"])
+@pytest.mark.parametrize("method", [*CLASS_NAMES, "auto"])
 def test_every_method_fits_saves_and_predicts(method, cli, table):
     link = np.sinh if method in ("sir", "student", "sparse") else np.square
     table.assign(y=link(table.a - table.b) + 0.2 * table.f.sample(frac=1, random_state=0).to_numpy()).to_csv(

@@ -13,11 +13,11 @@ from ..core.folds import clearly_lower, splits
 from ..core.link import fit_spline
 from ..core.threads import parallel_map
 from ..core.tuning import Targets, quick_link_losses, within_levels
-from ..data.source import MemorySource, Source
+from ..data.memory import MemorySource
+from ..data.source import Source
 from ..errors import DataError
 from ..estimators.base import MOST_VALIDATED, InverseRegression
 from ..estimators.family import SAVE, DirectionalRegression
-from ..estimators.regressor import can_predict
 from ..estimators.sir import SIR
 from ..estimators.student import StudentSIR
 from .common import analyse
@@ -76,20 +76,14 @@ def _choose(sir: SIR, source: Source, options: dict[str, Any]) -> MethodChoice:
             if sir.n_components == "auto"
             else sir.n_components_
         )
-        plain, robust = (losses(fitted, d, can_predict(source)) for fitted in (sir, student))
+        plain, robust = (losses(fitted, d, source.schema.has_one_number) for fitted in (sir, student))
         ratio = (weights @ robust) / max(weights @ plain, 1e-300)
         worse = ratio > _TOLERATED and clearly_lower(plain, robust, weights, 1.0)
         first = sir if worse else student
-        verdict = (
-            "worse than SIR's"
-            if worse
-            else "about as well as SIR's"
-            if ratio > 1 / _TOLERATED
-            else "better than SIR's"
-        )
+        verdict = "worse than" if worse else "better than" if ratio <= 1 / _TOLERATED else "about as well as"
         reason = (
             f"the tails are heavy ({dof:.2g} degrees of freedom), {'but' if worse else 'and'} Student SIR's indices "
-            f"predict held-out y {verdict} ({ratio:.2f} times the squared error)"
+            f"predict held-out y {verdict} SIR's ({ratio:.2f} times the squared error)"
         )
     if (
         options.get("basis", "slices") == "slices"

@@ -25,7 +25,3 @@ def analyse(
         return estimator._training_source(X, y, sample_weight).fitted(
             lambda source: analysis(clone(estimator), source)
         )
-
-
-def p_text(p_value: float) -> str:
-    return "<0.0001" if p_value < 1e-4 else f"{p_value:.4f}"

@@ -16,18 +16,18 @@ from ..core.likelihood import (
     gaussian_loglik,
     leading_run,
     li_tests,
-    likelihood_ratio_tests,
 )
 from ..core.permutation import shuffler
-from ..data.source import MemorySource, Source
+from ..data.memory import MemorySource
+from ..data.source import Source
 from ..errors import DataError, OptionError
 from ..estimators import options
 from ..estimators.gaussian import InverseModel
 from ..estimators.resampling import bootstrap_directions, resample
 from ..estimators.sparse import SparseSIR
 from ..estimators.student import StudentSIR
-from ..estimators.summary import Tabular, TextTable
-from .common import analyse, p_text
+from ..tables import Tabular, TextTable, p_text
+from .common import analyse
 
 CRITERIA = {
     "lr": "Likelihood ratio",
@@ -91,7 +91,7 @@ def select_dimension(
     """
     options.choice("criterion", criterion, CRITERIA)
     options.number("level", level, 0, 1)
-    options.count("max_dimension", max_dimension, 1, auto=False)
+    options.count("max_dimension", max_dimension, 1)
 
     def choose(fresh: Any, source: Source) -> DimensionChoice:
         if isinstance(fresh, SparseSIR):
@@ -106,7 +106,7 @@ def select_dimension(
             )
         methods: dict[str, Callable[[], dict[str, Any]]] = {
             "lr": lambda: _likelihood_ratio(fitted, source, most)._asdict(),
-            "li": lambda: li_tests(fitted.eigenvalues_, *_shape(fitted))._asdict(),
+            "li": lambda: li_tests(fitted.eigenvalues_, *fitted._sizes())._asdict(),
             "bic": lambda: _bic(fitted, source, most),
             "permutation": lambda: _permutation(fitted, source, most, n_resamples, random_state),
             "ladle": lambda: _ladle(fitted, source, most, n_resamples, random_state),
@@ -126,19 +126,15 @@ def select_dimension(
     return analyse(estimator, X, y, sample_weight, choose)
 
 
-def _shape(fitted: Any) -> tuple[float, int, int]:
-    return fitted._pencil.n, fitted._rank, fitted._pencil.h
-
-
 def _student_logliks(fitted: StudentSIR, source: Source, dimensions: list[int]) -> Array:
     problem = fitted._pose(source)
     return np.array([fitted._run_em(problem, d)[0].logliks[-1] for d in dimensions])
 
 
 def _likelihood_ratio(fitted: Any, source: Source, most: int) -> Tests:
-    n, p, h = _shape(fitted)
+    n, p, h = fitted._sizes()
     if not isinstance(fitted, StudentSIR) or fitted._tails.rank < p:
-        return likelihood_ratio_tests(fitted.eigenvalues_, n, p, h, fitted._efficiency, fitted.n_components_)
+        return fitted._dimension_tests()
     k = np.arange(min(most + 1, p, h))
     logliks = _student_logliks(fitted, source, [*k.tolist(), min(p, h)])
     statistic, df = 2 * bartlett(n, p, h) / n * np.maximum(logliks[-1] - logliks[:-1], 0), (p - k) * (h - k)
@@ -146,7 +142,7 @@ def _likelihood_ratio(fitted: Any, source: Source, most: int) -> Tests:
 
 
 def _bic(fitted: Any, source: Source, most: int) -> dict[str, Any]:
-    n, p, h = _shape(fitted)
+    n, p, h = fitted._sizes()
     student = isinstance(fitted, StudentSIR) and fitted._tails.rank > 0
     if student:
         p = fitted._tails.rank

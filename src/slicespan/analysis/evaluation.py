@@ -13,12 +13,14 @@ from ..core.arrays import Array, or_one
 from ..core.chunk import Chunk, concatenate
 from ..core.folds import splits, thinned
 from ..core.threads import parallel_map
-from ..data.memory import as_source
-from ..data.source import MemorySource, Source
+from ..data.inputs import as_source
+from ..data.memory import MemorySource
+from ..data.source import Source
 from ..errors import DataError, FitWarning, OptionError
 from ..estimators import options
-from ..estimators.regressor import SIRRegressor, can_predict
-from ..estimators.summary import Tabular, TextTable, steps_of
+from ..estimators.inspection import steps_of
+from ..estimators.regressor import SIRRegressor
+from ..tables import Tabular, TextTable
 
 OURS = "slicespan"
 _SAMPLE_ROWS, _SAMPLE_CELLS = 50_000, 2**23
@@ -86,12 +88,12 @@ def evaluate(
             f"evaluate needs a SIRRegressor, or a Pipeline that ends in one, not {type(regressor).__name__}."
         )
     source = regressor._training_source(X, y, None, None, groups)
-    if not can_predict(source):
+    if not source.schema.has_one_number:
         raise DataError("Evaluation needs one numeric response and no covariate.")
     automatic = test is not None or not hasattr(cv, "split")
     rows = source.fitted(_checked_sample) if automatic else source.settle().rows("A splitter")
     if test is None:
-        pairs = list(splits(rows, options.count("cv", cv, 2, auto=False) if automatic else cv))
+        pairs = list(splits(rows, options.count("cv", cv, 2) if automatic else cv))
         description = f"{len(pairs)}-fold cross-validation on {rows.weights.sum():,.0f} rows"
     else:
         checker = clone(regressor)

@@ -14,8 +14,9 @@ from ..data.source import Source
 from ..errors import DataError
 from ..estimators import options
 from ..estimators.gaussian import InverseModel
-from ..estimators.summary import Tabular, TextTable, column_names
-from .common import analyse, p_text
+from ..estimators.inspection import column_names
+from ..tables import Tabular, TextTable, p_text
+from .common import analyse
 
 # The general law's weights are estimated from a sample of this many rows.
 _SCORE_ROWS = 20_000

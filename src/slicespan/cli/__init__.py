@@ -10,6 +10,7 @@ import click
 
 from .. import __version__
 from ..errors import FitWarning, OptionError, SlicespanError
+from ..tables import printable
 from . import apply, demo, dimension, evaluate, fit, merge, report, show, stream
 
 
@@ -31,19 +32,15 @@ class _Commands(click.Group):
         except SlicespanError as error:
             status, message = 2 if isinstance(error, OptionError) else 1, str(error)
         except MemoryError:
-            status, message = (
-                1,
-                "The machine ran out of memory. Use fewer columns or slices, or --method sir.",
-            )
+            status = 1
+            message = "The machine ran out of memory. Use fewer columns or slices, or --method sir."
         except OSError as error:
             status, message = 1, f"{error.filename or 'Input or output'}: {error.strerror or error}."
         except Exception as error:
             if os.environ.get("SLICESPAN_DEBUG"):
                 raise
             status, message = 1, f"Unexpected {type(error).__name__}: {error}. SLICESPAN_DEBUG=1 shows where."
-        click.echo(
-            "Error: " + " ".join("".join(c if c.isprintable() else " " for c in message).split()), err=True
-        )
+        click.echo("Error: " + " ".join(printable(message).split()), err=True)
         raise click.exceptions.Exit(status)
 
 

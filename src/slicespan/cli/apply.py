@@ -32,9 +32,8 @@ def transform(model: Path, files: tuple[str, ...], output: Path, **options: Any)
     def indices(last: Any) -> tuple[list[str], Any]:
         from ..estimators.projection import project
 
-        return [f"index_{k + 1}" for k in range(last.n_components_)], partial(
-            project, last.mean_, last.components_
-        )
+        names = [f"index_{k + 1}" for k in range(last.n_components_)]
+        return names, partial(project, last.mean_, last.components_)
 
     _apply(model, files, output, options, indices)
 
@@ -91,29 +90,24 @@ def _apply(
         from ..data.formats.envi import Cube
         from ..data.output import output_files, write_results
         from ..errors import OptionError
-        from ..estimators.summary import steps_of
-        from . import building, describing
+        from ..estimators.inspection import final_step, preprocessed_rows
+        from . import describing, opening, outputs
 
         model = slicespan.load(path)
         describing.require_directions(model)
-        *steps, last = steps_of(model)
-        source = building.files_for(model, files, options, progress)
+        source = opening.files_for(model, files, options, progress)
         table = source.tables[0]
         cube = table if isinstance(table, Cube) else None
         if cube and len(source.tables) > 1:
             raise OptionError("A map is made from one cube at a time.")
-        building.check_outputs(output_files(output, cube), [path, *building.input_files(source)])
-        names, compute = results_of(last)
+        outputs.check_outputs(output_files(output, cube), [path, *outputs.input_files(source)])
+        names, compute = results_of(final_step(model))
         used = set(table.resolve(source.selection.predictors))
         carried = [] if cube else [name for name in table.kinds if name not in used]
 
-        def results(X: Any) -> Any:
-            for step in steps:
-                X = step._of_rows()(X)
-            return compute(X)
-
         progress.stage("Writing")
-        write_results(output, names, carried, source.map_rows(results, carried), cube)
+        results = source.map_rows(lambda X: compute(preprocessed_rows(model, X)), carried)
+        write_results(output, names, carried, results, cube)
     audit = source.running_audit
     if audit and audit.totals_rows:
         click.echo(f"Note: {audit.totals_rows} row(s) of totals at the foot are not in the output.", err=True)

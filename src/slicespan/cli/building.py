@@ -1,60 +1,19 @@
-"""From a command's options to sources and estimators."""
+"""From a command's options to estimators."""
 
-import hashlib
-import logging
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
 from inspect import signature
-from pathlib import Path
 from typing import Any
 
 from sklearn.pipeline import Pipeline
 
 import slicespan
 
+from ..choices import CLASS_NAMES
 from ..data.files import FileSource
-from ..data.formats.table import STDIN, require
-from ..data.selection import ExactNames
-from ..errors import DataError, OptionError
-from ..estimators.summary import final_step
-from .describing import about_of
-from .flags import METHODS
+from ..errors import OptionError
+from .flags import Options
 from .progress import Progress
 
-Options = dict[str, Any]
-
 _ESTIMATOR_OPTIONS = ("n_components", "n_slices", "basis", "alpha", "regularization", "penalty", "noise")
-_SCAN_OPTIONS = {
-    **{
-        name: name
-        for name in ("target", "columns", "exclude", "weights", "target_file", "missing", "decimal", "device")
-    },
-    "group": "covariate",
-    "replicates": "groups",
-}
-
-
-def open_files(files: Iterable[Any], options: Options, progress: Progress) -> FileSource:
-    progress.stage("Reading")
-    given = {name: options[option] for option, name in _SCAN_OPTIONS.items() if options.get(option)}
-    distributed = bool(options.get("scheduler") or options.get("workers"))
-    return slicespan.scan(files, **given, progress=progress.rows, distributed=distributed)
-
-
-def files_for(model: Any, files: Iterable[Any], options: Options, progress: Progress) -> FileSource:
-    """Open files with a model's columns, and with the marks of missing values that it was fitted with."""
-    last = final_step(model)
-    missing = [*options.get("missing", ()), *about_of(model).get("missing", ())]
-    names, p = last._schema.names, last.n_features_in_
-    source = open_files(
-        files, options | {"missing": missing, "columns": ExactNames(names or ()), "exclude": ()}, progress
-    )
-    if source.schema.n_features != p:
-        raise DataError(
-            f"The model's {p} columns have no names, so the file must have exactly {p} numeric columns, in the "
-            f"same order. It has {source.schema.n_features}."
-        )
-    return source
 
 
 def estimator_options(options: Options) -> Options:
@@ -63,7 +22,7 @@ def estimator_options(options: Options) -> Options:
 
 
 def named_estimator(method: str, options: Options) -> Any:
-    kind, given = getattr(slicespan, METHODS[method]), estimator_options(options)
+    kind, given = getattr(slicespan, CLASS_NAMES[method]), estimator_options(options)
     if foreign := [
         name
         for name in given
@@ -96,57 +55,3 @@ def preprocessed(source: FileSource, step: Any) -> Any:
 
 def chained(step: Any, estimator: Any) -> Any:
     return estimator if step is None else Pipeline([("preprocess", step), ("model", estimator)])
-
-
-def input_files(source: FileSource) -> list[Path]:
-    return [path for table in source.tables for path in table.files()]
-
-
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
-    """Refuse, before the work starts, an output that cannot be written or that would replace an input."""
-    taken = {_identity(path): "is also an input" for path in inputs if path != STDIN and path.exists()}
-    for path in outputs:
-        if path is None or path == STDIN:
-            continue
-        if cause := taken.get(_identity(path)):
-            raise OptionError(
-                f"{path} {cause}, and would be overwritten. Choose another name for the output."
-            )
-        if path.is_dir() or not path.resolve().parent.is_dir():
-            raise DataError(
-                f"{path} cannot be written: {'it is a folder' if path.is_dir() else 'its folder does not exist'}."
-            )
-        taken[_identity(path)] = "is named for two outputs"
-
-
-def content_digest(path: Path) -> str | None:
-    """Return a digest of a file's bytes, or None for a pipe or a cube's header, which do not hold its rows."""
-    if not path.is_file() or path.suffix.lower() == ".hdr":
-        return None
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
-
-
-def _identity(path: Path) -> Any:
-    return (path.stat().st_dev, path.stat().st_ino) if path.exists() else path.resolve()
-
-
-@contextmanager
-def cluster(options: Options) -> Iterator[None]:
-    """Make the cluster that the options ask for Dask's current one."""
-    address, workers = options.get("scheduler"), options.get("workers")
-    if address and workers:
-        raise OptionError("Give --scheduler or --workers, not both.")
-    with ExitStack() as stack:
-        if address or workers:
-            distributed = require("distributed", "dask")
-            logging.getLogger("distributed").setLevel(logging.CRITICAL)
-            if workers:
-                from ..data.cluster.local import local_cluster
-
-                address = stack.enter_context(local_cluster(workers))
-            try:
-                stack.enter_context(distributed.Client(address, timeout=10))
-            except (OSError, ValueError) as error:
-                raise DataError(f"The scheduler at {address} cannot be reached: {error}") from error
-        yield

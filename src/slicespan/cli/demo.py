@@ -23,7 +23,7 @@ def demo(output: Path) -> None:
     from slicespan import SIR, StudentSIR, datasets, plot, proximity
 
     from ..atomic import atomic_write
-    from ..estimators.summary import TextTable
+    from ..tables import TextTable
 
     X, y, truth = datasets.make_model("I", 500, law="cauchy", random_state=0)
     figure, rows = Figure(figsize=(9, 3.6), layout="constrained"), []
@@ -31,10 +31,8 @@ def demo(output: Path) -> None:
         figure.subplots(1, 2), {"SIR": SIR(1), "Student SIR": StudentSIR(1)}.items()
     ):
         direction = model.fit(X, y).components_[0]
-        closeness, scaled = (
-            proximity(direction, truth),
-            direction * (truth[0] @ truth[0]) ** 0.5 / (direction @ direction) ** 0.5,
-        )
+        closeness = proximity(direction, truth)
+        scaled = direction * (truth[0] @ truth[0]) ** 0.5 / (direction @ direction) ** 0.5
         rows.append([name, f"{closeness:.3f}", *(f"{value:.2f}" for value in scaled[:5])])
         plot.index(model, X, y, ax=ax).set_title(f"{name}: proximity {closeness:.3f}", loc="left")
     with atomic_write(output) as file:

@@ -1,4 +1,4 @@
-"""From a model to what a command prints, and to its report."""
+"""From a model to what a command prints."""
 
 import json
 import shlex
@@ -9,18 +9,12 @@ from typing import Any
 
 import click
 
+from ..choices import method_of
 from ..data.files import FileSource
 from ..data.formats.table import listing
 from ..errors import DataError
-from ..estimators.summary import (
-    METHODS,
-    Summary,
-    column_names,
-    final_step,
-    reducer_of,
-    standardised_loadings,
-    steps_of,
-)
+from ..estimators.inspection import column_names, final_step, reducer_of, standardised_loadings, steps_of
+from ..tables import Summary
 
 
 def command_line() -> str:
@@ -81,7 +75,7 @@ def require_directions(model: Any) -> None:
         cause = (
             f"{last.n_waiting_} rows wait for more."
             if hasattr(last, "n_waiting_")
-            else getattr(last, "_waiting", "")
+            else getattr(last, "_why_unfitted", "")
         )
         raise DataError(f"This model has no directions yet. {cause}")
 
@@ -105,7 +99,7 @@ def fitted_summary(model: Any) -> Summary:
 def model_record(model: Any) -> dict[str, Any]:
     reducer, last = reducer_of(model), final_step(model)
     record: dict[str, Any] = {
-        "method": METHODS[type(reducer).__name__][0],
+        "method": method_of(reducer).word,
         "columns": column_names(reducer),
         "components": [],
         "eigenvalues": [],

@@ -1,14 +1,27 @@
 """slicespan dimension"""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import click
 
+from ..tables import Summary, TextTable, p_text
 from . import flags
 from .progress import Progress
 
 # Resampling uses a sample of at most this many rows and cells.
 _RESAMPLED_ROWS, _RESAMPLED_CELLS = 20_000, 2**19
+# For each criterion: the column of its evidence that is shown, that column's heading, and how a value is written.
+_SHOWN: dict[str, tuple[str, str, Callable[[float], str]]] = {
+    "lr": ("p_value", "p-value", p_text),
+    "li": ("p_value", "p-value", p_text),
+    "bic": ("bic", "above least", "{:,.1f}".format),
+    "permutation": ("p_value", "p-value", p_text),
+    "ladle": ("ladle", "value", "{:.3f}".format),
+    "cv": ("relative_error", "relative error", "{:.3f}".format),
+    "bootstrap": ("mean proximity", "mean proximity", "{:.3f}".format),
+}
 
 
 @click.command()
@@ -39,10 +52,10 @@ def dimension(
         import slicespan
 
         from ..analysis.dimension import CRITERIA
-        from ..data.source import MemorySource
-        from . import building, describing
+        from ..data.memory import MemorySource
+        from . import building, describing, opening
 
-        source = building.open_files(files, options, progress)
+        source = opening.open_files(files, options, progress)
         estimator = building.named_estimator(options["method"] or "sir", options | {"n_components": None})
         default = estimator.fit(source).dimension_
         rows = source.settle().sample(source.schema.rows_within(_RESAMPLED_CELLS, 2000, _RESAMPLED_ROWS))
@@ -60,10 +73,8 @@ def dimension(
                 if name == "bootstrap":
                     grid = slicespan.bootstrap_grid(estimator, sample, **shared)
                     row = grid.criterion[list(grid.slice_counts).index(grid.n_slices)]
-                    chosen[name], evidence[name] = (
-                        grid.dimension,
-                        {"mean proximity": [float("nan"), *row], "slices": grid.n_slices},
-                    )
+                    chosen[name] = grid.dimension
+                    evidence[name] = {"mean proximity": [float("nan"), *row], "slices": grid.n_slices}
                 else:
                     data = sample if name in ("permutation", "ladle") else source
                     result = slicespan.select_dimension(estimator, data, criterion=name, **shared)
@@ -85,36 +96,16 @@ def dimension(
     facts = describing.data_facts(known) | {"Default": f"d = {default}, which is what fit takes"}
     if rows.n_rows < known["rows_read"] - known["rows_left_out"]:
         facts["Resampling"] = f"on a sample of {rows.n_rows:,} rows"
-    click.echo(describing.Summary(facts, [_side_by_side(evidence, chosen)]))
-    click.echo(describing.Summary({}, [], notes), err=True, nl=bool(notes))
+    click.echo(Summary(facts, [_side_by_side(evidence, chosen)]))
+    click.echo(Summary({}, [], notes), err=True, nl=bool(notes))
 
 
-def _side_by_side(evidence: dict[str, Any], chosen: dict[str, int]) -> Any:
-    from ..analysis.common import p_text
-    from ..estimators.summary import TextTable
-
-    shown = {
-        "lr": "p_value",
-        "li": "p_value",
-        "bic": "bic",
-        "permutation": "p_value",
-        "ladle": "ladle",
-        "cv": "relative_error",
-    }
+def _side_by_side(evidence: dict[str, Any], chosen: dict[str, int]) -> TextTable:
     columns = []
     for name, own in evidence.items():
-        key = shown.get(name, "mean proximity")
+        key, heading, text = _SHOWN[name]
         values = own[key] - min(own[key]) if name == "bic" else own[key]
-        cells = [
-            "" if v != v else p_text(v) if key == "p_value" else f"{v:,.{1 if name == 'bic' else 3}f}"
-            for v in values
-        ]
-        columns.append(
-            [
-                {"bic": "above least", "ladle": "value"}.get(name, key.replace("p_", "p-").replace("_", " ")),
-                *cells,
-            ]
-        )
+        columns.append([heading, *("" if math.isnan(value) else text(value) for value in values)])
     depth = max(map(len, columns))
     labels = ["", *(f"d = {d}" for d in range(depth - 1))]
     rows = [

@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from ..choices import method_of
+from ..tables import Summary
 from . import flags
 from .progress import Progress
 
@@ -30,17 +32,18 @@ def evaluate(
     with Progress() as progress:
         import slicespan
 
-        from . import building, describing
+        from ..data.selection import ExactNames
+        from . import building, describing, opening, outputs
 
-        source = building.open_files(files, options, progress)
+        source = opening.open_files(files, options, progress)
         same = {
-            "columns": building.ExactNames(source.selection.predictors),
+            "columns": ExactNames(source.selection.predictors),
             "exclude": (),
             "replicates": None,
         }
-        held_out = building.open_files(test, options | same, progress) if test else None
-        building.check_outputs(
-            [page], [path for own in (source, held_out) if own for path in building.input_files(own)]
+        held_out = opening.open_files(test, options | same, progress) if test else None
+        outputs.check_outputs(
+            [page], [path for own in (source, held_out) if own for path in outputs.input_files(own)]
         )
         step = building.preprocessor(options)
         reducer, _ = building.chosen_estimator(building.preprocessed(source, step), options, progress)
@@ -48,7 +51,7 @@ def evaluate(
         progress.stage("Evaluating")
         result = slicespan.evaluate(building.chained(step, regressor), source, cv=folds, test=held_out)
         known = describing.about(source, options)
-        method, title = describing.METHODS[type(reducer).__name__]
+        method, _, title = method_of(reducer)
         facts = {"Method": title} | describing.data_facts(known)
         if page:
             from ..viz.report import evaluation_report
@@ -66,4 +69,4 @@ def evaluate(
             }
         )
     else:
-        click.echo(f"{describing.Summary(facts, [result.table()])}\n\n{result.verdict}")
+        click.echo(f"{Summary(facts, [result.table()])}\n\n{result.verdict}")

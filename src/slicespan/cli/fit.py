@@ -39,16 +39,15 @@ def fit(
     with Progress() as progress:
         import slicespan
 
-        from ..estimators.regressor import can_predict
-        from . import building, describing
+        from . import building, describing, opening, outputs
 
-        source = building.open_files(files, options, progress)
-        building.check_outputs([output, page], building.input_files(source))
-        with building.cluster(options):
+        source = opening.open_files(files, options, progress)
+        outputs.check_outputs([output, page], outputs.input_files(source))
+        with opening.cluster(options):
             step = building.preprocessor(options)
             data = building.preprocessed(source, step)
             estimator, reason = building.chosen_estimator(data, options, progress)
-            if (output or page) and not no_link and can_predict(source):
+            if (output or page) and not no_link and source.schema.has_one_number:
                 estimator = slicespan.SIRRegressor(estimator)
             data.settle()
             progress.stage("Fitting")

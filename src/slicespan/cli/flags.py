@@ -6,19 +6,11 @@ from typing import Any
 
 import click
 
+from ..choices import BASES, CLASS_NAMES, PRIORS
+
+Options = dict[str, Any]
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
-METHODS = {
-    "sir": "SIR",
-    "student": "StudentSIR",
-    "save": "SAVE",
-    "sir-alpha": "SIRAlpha",
-    "sir2": "SIRAlpha",
-    "dr": "DirectionalRegression",
-    "phd": "PHD",
-    "msir": "MSIR",
-    "sparse": "SparseSIR",
-}
 PATH = click.Path(path_type=Path)
 
 
@@ -95,7 +87,9 @@ def table(target_required: bool = True) -> Decorator:
 def method(automatic: bool = True) -> Decorator:
     default = "auto" if automatic else "sir"
     return _together(
-        click.option("--method", type=_choice(*["auto"] * automatic, *METHODS), help=f"[default: {default}]"),
+        click.option(
+            "--method", type=_choice(*["auto"] * automatic, *CLASS_NAMES), help=f"[default: {default}]"
+        ),
         click.option(
             "--components",
             "n_components",
@@ -112,7 +106,7 @@ def method(automatic: bool = True) -> Decorator:
         ),
         click.option(
             "--basis",
-            type=_choice("slices", "polynomial", "spline"),
+            type=_choice(*BASES),
             help="Functions of y, for sir and student.",
         ),
         click.option(
@@ -122,7 +116,7 @@ def method(automatic: bool = True) -> Decorator:
         ),
         click.option(
             "--regularization",
-            type=_choice("auto", "none", "ridge", "tikhonov", "pca", "pca-ridge", "pca-tikhonov"),
+            type=_choice("auto", "none", *PRIORS),
             help="[default: auto]",
         ),
         click.option(

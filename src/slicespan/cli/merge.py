@@ -19,11 +19,11 @@ def merge(models: tuple[Path, ...], output: Path | None, as_json: bool) -> None:
     """
     import slicespan
 
-    from . import building, describing
+    from . import describing, outputs
 
-    building.check_outputs([output], models)
+    outputs.check_outputs([output], models)
     shards = [slicespan.load(path) for path in models]
-    if len(set(map(building.content_digest, models))) < len(models):
+    if len(set(map(outputs.content_digest, models))) < len(models):
         raise slicespan.OptionError("Two of the models are the same, and their rows would count twice.")
     known = [describing.about_of(shard) for shard in shards]
     if len({tuple(own["target"]) for own in known if own.get("target")}) > 1:

@@ -27,7 +27,7 @@ def report(model: Path, files: tuple[str, ...], output: Path | None, **options: 
     with Progress() as progress:
         import slicespan
 
-        from . import building, describing
+        from . import describing, opening, outputs
         from .reporting import write_report
 
         loaded, page = slicespan.load(model), output or model.with_suffix(".html")
@@ -35,7 +35,7 @@ def report(model: Path, files: tuple[str, ...], output: Path | None, **options: 
         options |= {"target": options["target"] or known.get("target"), "group": known.get("covariate")}
         if files and not options["target"]:
             raise slicespan.OptionError("This model does not name its target. Give --target.")
-        source = building.files_for(loaded, files, options, progress) if files else None
-        building.check_outputs([page], [model, *(building.input_files(source) if source else [])])
+        source = opening.files_for(loaded, files, options, progress) if files else None
+        outputs.check_outputs([page], [model, *(outputs.input_files(source) if source else [])])
         write_report(page, loaded, source)
     click.echo(f"Wrote {page}", err=True)

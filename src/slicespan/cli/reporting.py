@@ -7,9 +7,9 @@ import numpy as np
 
 from ..core.chunk import Chunk, concatenate
 from ..data.files import FileSource
-from ..data.source import MemorySource
+from ..data.memory import MemorySource
 from ..errors import DataError
-from ..estimators.summary import reducer_of, steps_of
+from ..estimators.inspection import preprocessed_rows, reducer_of
 from ..viz.report import Shown, model_report
 from .describing import about_of, fitted_summary
 
@@ -25,25 +25,18 @@ def write_report(page: Path, model: Any, source: FileSource | None) -> None:
 
 def _shown(model: Any, source: FileSource) -> Shown | None:
     """Keep evenly spaced rows, and the strongest outliers among all, under the names that the file gives them."""
-    *steps, _ = steps_of(model)
     reducer, schema, table = reducer_of(model), source.schema, source.tables[0]
     most = schema.rows_within(_PLOTTED_CELLS, 2000, _PLOTTED_ROWS)
+    unused = source.selection.unused
     identifier = next(
-        (
-            name
-            for kind in ("ID", "text", "date")
-            for name, own in source.selection.unused.items()
-            if own == kind
-        ),
-        None,
+        (name for kind in ("ID", "text", "date") for name in unused if unused[name] == kind), None
     )
     if not table.can_reopen and schema.labels:
         return None
     kept: list[Chunk] = []
     weights, outliers, seen, step = [], [], 0, 1
     for rows, labels, names in _batches(source, identifier):
-        for transform in steps:
-            rows = rows._replace(X=transform._of_rows()(rows.X))
+        rows = rows._replace(X=preprocessed_rows(model, rows.X))
         if hasattr(reducer, "row_weights"):
             weights.append(reducer._weigh(rows).astype(np.float32))
             least = np.argsort(weights[-1])[:_NAMED]
@@ -73,10 +66,8 @@ def _batches(source: FileSource, identifier: str | None) -> Any:
         rows = source.settle().sample(_PLOTTED_ROWS)
         yield rows, None, lambda _: "a sampled row"
         return
-    carried, read = (
-        [*([identifier] if identifier else []), *source.selection.targets[: source.schema.labels]],
-        0,
-    )
+    carried = [*([identifier] if identifier else []), *source.selection.targets[: source.schema.labels]]
+    read = 0
     for rows, complete, columns in source.screened(carried):
         positions = np.arange(rows.n_rows) if complete is None else np.flatnonzero(complete)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from ..choices import COMBINATIONS
 from . import flags
 
 
@@ -16,7 +17,7 @@ from . import flags
     "--block-size", type=click.IntRange(1), metavar="N", help="Cut each file into blocks of N complete rows."
 )
 @click.option("--block-by", metavar="COLUMN", help="Make a block of each value of this column.")
-@click.option("--combine", type=click.Choice(["regimes", "adaptive", "average"]), help="[default: regimes]")
+@click.option("--combine", type=click.Choice(COMBINATIONS), help="[default: regimes]")
 @click.option(
     "--half-life", type=click.FloatRange(0.1), metavar="BLOCKS", help="Forget old blocks, for slow drift."
 )

@@ -12,16 +12,17 @@ from filelock import FileLock, Timeout
 
 import slicespan
 
+from ..choices import CLASS_NAMES
 from ..data.blocks import new_blocks
 from ..data.files import FileSource
 from ..data.formats import Found, expand
 from ..data.formats.table import STDIN, NoRows, plain
 from ..data.ledger import Ledger
+from ..data.memory import MemorySource
 from ..data.selection import select
-from ..data.source import MemorySource
 from ..errors import DataError, OptionError
-from ..estimators.summary import printable
-from . import building, describing
+from ..tables import printable
+from . import building, describing, opening, outputs
 from .progress import Progress
 
 # Saving after every block would cost more than fitting it.
@@ -35,7 +36,7 @@ def run(
     paths = [file.path for file in found]
     if paths == [STDIN] and sys.stdin.isatty():
         raise OptionError("Give the files to take in, or pipe rows to standard input.")
-    building.check_outputs([state, page], paths)
+    outputs.check_outputs([state, page], paths)
     lock = FileLock(state.resolve().with_name(f".{state.resolve().name}.lock"))
     try:
         lock.acquire(timeout=1)
@@ -103,7 +104,7 @@ class _Run:
         if options["target"]:
             asked["target"] = plain(options["target"]).replace(", ", ",")
         if options["method"]:
-            began["method"], asked["method"] = type(own).__name__, building.METHODS[options["method"]]
+            began["method"], asked["method"] = type(own).__name__, CLASS_NAMES[options["method"]]
         for name, value in asked.items():
             if began.get(name) != value:
                 raise OptionError(
@@ -119,8 +120,8 @@ class _Run:
         options, by = self.options, self.options["block_by"]
         options = options | {"exclude": [*options["exclude"], *([by] if by else [])]}
         if not hasattr(self.stream, "_schema"):
-            return building.open_files([file], options, progress)
-        source = building.files_for(self.stream, [file], options, progress)
+            return opening.open_files([file], options, progress)
+        source = opening.files_for(self.stream, [file], options, progress)
         table = source.tables[0]
         if (self.options["columns"] or self.options["exclude"]) and table.has_rows:
             asked = select(table, source.selection.targets, options["columns"], options["exclude"], {})
@@ -134,10 +135,8 @@ class _Run:
         return source
 
     def take_file(self, file: Found) -> None:
-        label, digest = (
-            "standard input" if file.path == STDIN else str(file.path),
-            building.content_digest(file.path),
-        )
+        label = "standard input" if file.path == STDIN else str(file.path)
+        digest = outputs.content_digest(file.path)
         if digest in self.taken["files"]:
             self.records.append({"file": label, "verdict": "skipped"})
             self._print()

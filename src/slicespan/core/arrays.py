@@ -57,6 +57,16 @@ def centred(tile: Any, origin: Array | None) -> Array:
     return np.subtract(rows, origin, out=None if np.may_share_memory(rows, tile) else rows)
 
 
+def about_the_mean(X: Array, weights: Array) -> tuple[Array, Array]:
+    """Return a centred copy of the rows, and their mean."""
+    # Taking one row off first makes constant columns exactly zero.
+    first = X[np.argmax(weights > 0)].astype(np.float64)
+    z = X - first
+    shift = weights @ z / weights.sum()
+    z -= shift
+    return z, first + shift
+
+
 def row_squares(tile: Array) -> Array:
     """Return the squared length of each row."""
     if isinstance(tile, np.ndarray):

@@ -54,10 +54,8 @@ def _em(rows: Array, weights: Array, total: Array, memberships: Array) -> tuple[
         memberships = (odds / odds.sum(axis=0)).T
         # The rows' own quadratic term is n trace(W⁻¹ T), with T the total covariance.
         quadratic = n * (len(total) + sizes @ row_squares(centres) / n)
-        previous, loglik = (
-            loglik,
-            weights @ (top + np.log(odds.sum(axis=0))) - (quadratic + n * whitening.log_det) / 2,
-        )
+        previous = loglik
+        loglik = weights @ (top + np.log(odds.sum(axis=0))) - (quadratic + n * whitening.log_det) / 2
         if loglik - previous < 1e-4 * n:
             break
     return float(loglik), scores

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .arrays import Array, centred, or_one, row_squares, weighted_quantile
+from .arrays import Array, about_the_mean, centred, or_one, row_squares, weighted_quantile
 from .chunk import Chunk
 from .wide import leading_axes
 
@@ -28,10 +28,10 @@ class Envelope:
     @classmethod
     def of(cls, rows: Chunk) -> "Envelope":
         # The shape comes from half of the rows and the limit from all, as new rows fit less well than their own.
-        shape, shares = rows.X[::2], rows.w[::2] / rows.w[::2].sum()
-        mean = shape[0] + shares @ (shape - shape[0])
+        shares = rows.w[::2] / rows.w[::2].sum()
+        z, mean = about_the_mean(rows.X[::2], shares)
         scale = or_one(np.sqrt(rows.w @ (rows.X - mean) ** 2 / rows.w.sum()))
-        z = (shape - mean) / scale * np.sqrt(shares)[:, None]
+        z *= np.sqrt(shares)[:, None] / scale
         variances, axes = leading_axes(z, min(_MOST_AXES, max(rows.n_rows // _ROWS_PER_AXIS, 1)))
         left = row_squares(z).sum() - variances.sum()
         remainder = max(left / max(min(z.shape) - len(variances), 1), 1e-8)

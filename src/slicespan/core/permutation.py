@@ -11,7 +11,7 @@ from .chunk import Chunk
 from .folds import distinct_rows
 from .kernels import KernelFunction
 from .moments import Moments, gather, moments_of
-from .solver import Solution, solve_exactly
+from .solver import Solution, solve_moments
 from .tuning import within_levels
 from .whitening import whiten
 
@@ -52,7 +52,7 @@ def count_above_noise(
         return moments_of(gather(basis, None, second_order, rows._replace(X=X)), basis, None)
 
     own = moments(z)
-    leading, whitening = solve_exactly(own, kernel).directions, whiten(own.covariance)
+    leading, whitening = solve_moments(own, kernel).directions, whiten(own.covariance)
     lengths = row_squares(z @ whitening.matrix())
 
     def is_reached(k: int) -> bool:
@@ -61,11 +61,11 @@ def count_above_noise(
             # Under heavy tails all of a row grows with its indices. That common size is no direction.
             beyond = np.maximum(lengths - row_squares(z @ leading[:k].T), 0)
             levelled = z / np.sqrt(beyond + 0.01 * (whitening.rank - k))[:, None]
-        observed, random = solve_exactly(moments(levelled), kernel), np.random.default_rng(0)
+        observed, random = solve_moments(moments(levelled), kernel), np.random.default_rng(0)
         shuffled = shuffler(levelled, observed.directions[:k], weights)
         size, chance = _log_size(observed, k), list[float]()
         while len(chance) < _MOST_PERMUTATIONS:
-            chance.append(_log_size(solve_exactly(moments(shuffled(random)), kernel), k))
+            chance.append(_log_size(solve_moments(moments(shuffled(random)), kernel), k))
             if chance[-1] >= size:
                 return True
             if len(chance) >= _FEWEST_PERMUTATIONS and _p_value(size, chance) < _LEVEL / 10:

@@ -47,8 +47,9 @@ def solve(pencil: Pencil, whitening: Whitening) -> Solution:
     return Solution(values[order], whitening.lift(vectors.T[order]))
 
 
-def solve_exactly(moments: Moments, kernel: KernelFunction) -> Solution:
-    whitening = whiten(moments.covariance)
+def solve_moments(moments: Moments, kernel: KernelFunction, whitening: Whitening | None = None) -> Solution:
+    """Solve a method's kernel, by default without regularisation."""
+    whitening = whitening or whiten(moments.covariance)
     return solve(Pencil.of(moments, kernel, whitening), whitening)
 
 

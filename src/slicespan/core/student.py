@@ -21,7 +21,7 @@ from .bases import Basis, Cells, combine
 from .chunk import Chunk, Pass
 from .likelihood import choose_dimension, log_unexplained
 from .moments import Moments, Sums, moments_of, sums_of
-from .solver import Pencil, Solution, solve
+from .solver import Solution, solve_moments
 from .whitening import Whitening, whiten
 
 # Below this range the likelihood of a small sample can be unbounded. Above it the law is taken as Gaussian.
@@ -124,7 +124,7 @@ def fit_student(
         n_iter += 1
         moments = moments_of(sums, basis, None)
         whitening = whiten(moments.covariance)
-        solution = solve(Pencil.of(moments, kernels.sir, whitening), whitening)
+        solution = solve_moments(moments, kernels.sir, whitening)
         chosen = dimension
         # The starting weights ignore y, so the first choice waits for weights from a fit.
         if n_components is None and 1 < n_iter <= _DIMENSION_ITERATIONS:

@@ -12,7 +12,7 @@ from .chunk import Chunk, concatenate
 from .folds import clearly_lower, thinned
 from .kernels import KernelFunction
 from .moments import Moments
-from .solver import Pencil, solve
+from .solver import solve_moments
 from .threads import parallel_map
 from .whitening import Prior, Spectrum, whiten
 
@@ -151,7 +151,7 @@ def _fold_losses(kernel: KernelFunction, priors: list[Prior] | None, most: int, 
     directions = np.zeros((len(whitenings), most, len(moments.mean)))
     for found, whitening in zip(directions, whitenings):
         if whitening.rank and moments.h:
-            leading = solve(Pencil.of(moments, kernel, whitening), whitening).directions[:most]
+            leading = solve_moments(moments, kernel, whitening).directions[:most]
             found[: len(leading)] = leading
     rows = concatenate([fold.train, fold.test])
     indices = directions.reshape(-1, len(moments.mean)) @ rows.X.T

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .arrays import Array, or_one
+from .arrays import Array, about_the_mean, or_one
 from .chunk import Chunk, merge_all
 from .solver import Pencil
 from .threads import n_threads, parallel_map
@@ -39,17 +39,12 @@ class RowSpace:
 
     @classmethod
     def of(cls, rows: Chunk, standardise: bool) -> "RowSpace":
-        shares = rows.weights / rows.weights.sum()
-        # Subtracting a row first makes constant columns exactly zero.
-        first = rows.X[np.argmax(shares > 0)].astype(float)
-        z = rows.X - first
-        shift = shares @ z
-        z -= shift
-        z *= np.sqrt(shares)[:, None]
+        z, mean = about_the_mean(rows.X, rows.weights)
+        z *= np.sqrt(rows.weights / rows.weights.sum())[:, None]
         spread = np.sqrt(np.einsum("ij,ij->j", z, z))
         scale = or_one(spread) if standardise else np.ones_like(spread)
         z /= scale
-        return cls(first + shift, spread, scale, leading_axes(z, len(z))[1])
+        return cls(mean, spread, scale, leading_axes(z, len(z))[1])
 
     def rotate(self, differences: Array) -> Array:
         return differences / self.scale @ self.axes.T

@@ -9,7 +9,8 @@ import numpy as np
 
 from ..core.chunk import Chunk
 from ..errors import OptionError
-from .source import Derived, MemorySource, Source
+from .memory import MemorySource
+from .source import Derived, Source
 
 
 def on_device(source: Source, device: str | None) -> Source:

@@ -2,7 +2,7 @@
 
 import gzip
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
@@ -17,25 +17,13 @@ from ..atomic import atomic_write
 from ..core.arrays import Array
 from ..errors import DataError, OptionError
 from .formats import format_suffix
-from .formats.cells import is_text
+from .formats.cells import decoded, is_text
 from .formats.envi import Cube
-from .formats.table import STDIN
-
-Results = Iterable[tuple[Array, list[Any]]]
+from .formats.table import STDIN, NoRows
+from .maps import Results, write_envi, write_png
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 _ENVI = (".hdr", ".img", ".dat", ".raw", ".bip", "")
-_MAP_KEYS = (
-    "map info",
-    "coordinate system string",
-    "projection info",
-    "geo points",
-    "pixel size",
-    "x start",
-    "y start",
-    "rpc info",
-)
-_PNG_SIDE = 4096
 # A spreadsheet runs a cell that starts like this. Signed numbers and dates are left alone.
 _FORMULA = r"^(\s*[=@]|[\t\r]|\s*[-+].*[^-+\d\s.,:/eE])"
 FLAG = "outside"
@@ -68,9 +56,9 @@ def write_results(
 ) -> None:
     files = output_files(path, cube)
     if cube is not None and len(files) == 2:
-        _write_envi(files[0], files[1], names, results, cube)
+        write_envi(files[0], files[1], names, results, cube)
     elif cube is not None and path.suffix.lower() == ".png":
-        _write_png(path, results, cube)
+        write_png(path, results, cube)
     elif cube is not None:
         _write_table(path, names, ["line", "sample"], _with_positions(results, cube))
     else:
@@ -111,10 +99,8 @@ def _write_table(path: Path, names: list[str], carried: Sequence[str], results: 
             else:
                 batch = pa.record_batch([*columns, *computed], headings)
             if writer is None:
-                schema, options = (
-                    batch.schema,
-                    arrow_csv.WriteOptions(delimiter=_SEPARATORS.get(format_suffix(path), ",")),
-                )
+                schema = batch.schema
+                options = arrow_csv.WriteOptions(delimiter=_SEPARATORS.get(format_suffix(path), ","))
                 writer = stack.enter_context(
                     arrow_csv.CSVWriter(file, schema, write_options=options)
                     if as_text
@@ -125,12 +111,12 @@ def _write_table(path: Path, names: list[str], carried: Sequence[str], results: 
             except pa.ArrowInvalid as error:
                 raise DataError(f"The files' carried columns differ in type: {error}") from error
         if writer is None:
-            raise DataError("There are no rows of data below the header.")
+            raise NoRows()
 
 
 def _as_cells(column: Any) -> Any:
     """Return a column that CSV can hold, in which no text can be taken for a formula."""
-    column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+    column = decoded(column)
     if (
         pa.types.is_nested(column.type)
         or "binary" in str(column.type)
@@ -146,38 +132,3 @@ def _as_cells(column: Any) -> Any:
         if pc.any(risky).as_py()
         else column
     )
-
-
-def _write_envi(data_path: Path, header_path: Path, names: list[str], results: Results, cube: Cube) -> None:
-    lines, samples, _ = cube.shape
-    entries: dict[str, Any] = {"samples": samples, "lines": lines, "bands": len(names), "header offset": 0}
-    entries |= {"file type": "ENVI Standard", "data type": 4, "interleave": "bip", "byte order": 0}
-    entries |= {"data ignore value": "nan", "band names": names}
-    entries |= {key: cube.header[key] for key in _MAP_KEYS if key in cube.header}
-    with atomic_write(header_path) as header, atomic_write(data_path) as data:
-        for values, _ in results:
-            data.write(values.astype("<f4").tobytes())
-        header.write(b"ENVI\n")
-        for key, value in entries.items():
-            # The reader split a coordinate system's text at its commas, and it has no spaces after them.
-            comma = "," if key == "coordinate system string" else ", "
-            header.write(
-                f"{key} = {'{' + comma.join(value) + '}' if isinstance(value, list) else value}\n".encode()
-            )
-
-
-def _write_png(path: Path, results: Results, cube: Cube) -> None:
-    """Colour the first result from its 2% point to its 98% point. A very large cube is thinned."""
-    from matplotlib.image import imsave
-
-    lines, samples, _ = cube.shape
-    step, first, kept = -(-max(lines, samples) // _PNG_SIDE), 0, []
-    for values, _ in results:
-        block = values[:, 0].reshape(-1, samples)
-        kept.append(block[-first % step :: step, ::step].astype(np.float32))
-        first += len(block)
-    image = np.vstack(kept)
-    low, high = np.nanquantile(image, [0.02, 0.98]) if np.isfinite(image).any() else (0, 1)
-    with atomic_write(path) as file:
-        scale = {"Description": f"viridis from {low:.6g} to {high:.6g}"}
-        imsave(file, image, vmin=low, vmax=high, cmap="viridis", format="png", metadata=scale)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,57 +10,12 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.chunk import Chunk
 from ..errors import DataError
+from .audit import Audit, count_placeholders
 from .formats.cells import to_labels
-from .formats.table import Table, listing, reading
+from .formats.table import Table, reading
 from .labels import label_codes
 from .selection import Selection
-
-_PLACEHOLDERS = (-9999.0, -999.0, -99.0)
-# Other values count as near a placeholder if they are below this share of it.
-_NEAR = 0.75
-_LAST_ROWS = 12
-
-
-@dataclass
-class Audit:
-    """What reading found."""
-
-    rows_read: int = 0
-    rows_left_out: int = 0
-    totals_rows: int = 0
-    #: Missing cells, by column.
-    missing: Counter[str] = field(default_factory=Counter)
-    #: By column and placeholder: how often it stands there, and how many other values lie near it.
-    placeholders: Counter[tuple[str, float]] = field(default_factory=Counter)
-    near: Counter[tuple[str, float]] = field(default_factory=Counter)
-
-    def __add__(self, other: "Audit") -> "Audit":
-        return Audit(*(own + getattr(other, name) for name, own in vars(self).items()))
-
-    def refuse_placeholders(self) -> None:
-        found = [
-            (column, value, count)
-            for (column, value), count in self.placeholders.items()
-            if count > max(self.near[column, value], 1 if value == -99 else 0)
-        ]
-        if found:
-            column, value, count = max(found, key=lambda entry: entry[2])
-            others = listing(dict.fromkeys(entry[0] for entry in found if entry[0] != column), 8)
-            flags = " ".join(f"--missing {value:g}" for value in sorted({entry[1] for entry in found}))
-            raise DataError(
-                f"Column {column!r} holds {value:g} in {count:,} row{'s' * (count > 1)}, far outside its other values"
-                f"{f' (so do {others})' * bool(others)}. If that marks a missing value, "
-                f"pass {flags}; if it is real, pass --missing none."
-            )
-
-    def refuse_empty(self) -> None:
-        if not self.rows_read:
-            raise DataError("There are no rows of data below the header.")
-        if self.rows_left_out == self.rows_read:
-            worst = ", ".join(f"{name!r} in {count:,}" for name, count in self.missing.most_common(3))
-            raise DataError(
-                f"All {self.rows_read:,} rows have a missing value ({worst}). Leave such columns out with --exclude."
-            )
+from .totals import _rows_before_totals
 
 
 @dataclass
@@ -124,7 +79,7 @@ def screen(
                 continue
             sums, gaps = _inspect(values, names, table.label, position)
             if missing.suspicious:
-                _count_placeholders(values, names, audit)
+                count_placeholders(values, names, audit)
             totals += sums[: len(numeric)]
             may_be_last = table.n_rows is None or position + len(values) == table.first_row + table.n_rows
             if selection.predictors and may_be_last:
@@ -167,49 +122,6 @@ def _inspect(values: Array, names: list[str], label: str, rows_before: int) -> t
             )
         gaps = np.isnan(values)
         return np.ones(len(values)) @ np.where(gaps, 0, values), gaps
-
-
-def _count_placeholders(values: Array, names: list[str], audit: Audit) -> None:
-    threshold = _NEAR * _PLACEHOLDERS[-1]
-    if values.min(initial=0) >= threshold:
-        return
-    rows, columns = np.nonzero(values < threshold)
-    low = values[rows, columns]
-    ordinary = ~np.isin(low, _PLACEHOLDERS)
-    for mark in _PLACEHOLDERS:
-        for counter, chosen in (
-            (audit.placeholders, low == mark),
-            (audit.near, ordinary & (low < _NEAR * mark)),
-        ):
-            counts = np.bincount(columns[chosen])
-            counter.update(
-                {(names[column], mark): int(counts[column]) for column in np.flatnonzero(counts).tolist()}
-            )
-
-
-def _rows_before_totals(values: Array, totals: Array, rows_before: int, n_suspect: int) -> int:
-    """Return how many rows of a batch come before closing rows that sum up those above them.
-
-    The last row is tested for holding their sums. Rows with a statistic's label may also hold their means.
-    """
-    first = max(len(values) - _LAST_ROWS, 0)
-    filled = first + np.flatnonzero(np.isfinite(values[first:]).any(axis=1))
-    candidates = filled[-max(n_suspect, 1) :].tolist()
-    for row in candidates:
-        own, above, n_above = values[row], totals - np.nansum(values[row:], axis=0), rows_before + row
-        telling = np.isfinite(own) & (own != 0)
-        # Sums of rounded cells match only roughly, and a sheet may total only some columns.
-        needed = max(2, 0.6 * telling.sum())
-        matches = telling & (np.abs(above - own) <= 2e-3 * np.abs(own))
-        if n_suspect and n_above >= 5:
-            spread = np.abs(np.nan_to_num(np.diff(values[: row + 1], axis=0))).mean(axis=0) if row else 0
-            matches |= telling & (np.abs(above / n_above - own) <= 0.01 * spread)
-        # A sparse row can equal the sum of one or two others by chance.
-        if matches.sum() >= needed and (
-            rows_before or (np.count_nonzero(values[:row, matches], axis=0) >= 5).sum() >= 2
-        ):
-            return candidates[0]
-    return len(values)
 
 
 def _chunk(values: Array, names: list[str], selection: Selection, start: int) -> Chunk:

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from ..errors import DataError, OptionError
 from .formats.table import NUMBER, NoRows, Table, listing, plain
-from .source import Schema
+from .schema import Schema
 
 
 @dataclass
@@ -37,15 +37,9 @@ class ExactNames(list[str]):
 
 
 def as_list(names: str | Sequence[str] | None) -> list[str]:
-    return (
-        []
-        if names is None
-        else [names]
-        if isinstance(names, str)
-        else names
-        if isinstance(names, list)
-        else list(names)
-    )
+    if isinstance(names, list):
+        return names  # Not a copy, which would lose the type `ExactNames`.
+    return [names] if isinstance(names, str) else list(() if names is None else names)
 
 
 def select(

@@ -2,52 +2,22 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from ..core.arrays import Array, beside, namespace, scrambled, to_host
-from ..core.chunk import Chunk, concatenate, result_on_host
-from ..core.folds import thinned
-from ..core.quantiles import Distribution, ScannedResponse, SortedResponse
-from ..core.threads import n_threads
+from ..core.arrays import Array, beside, scrambled, to_host
+from ..core.chunk import Chunk, concatenate
+from ..core.quantiles import Distribution, ScannedResponse
 from ..errors import DataError
-from .tiling import join_rows, pieces, reduce_chunks, tile_rows
+from .schema import Schema, non_finite_error
+from .tiling import join_rows
 
 Result = TypeVar("Result")
 
-# Multiplications in XᵀX below which starting threads costs more than it saves.
-_WORTH_A_THREAD = 2**24
-_PREVIEW_ROWS = 1000
 #: Row numbers leave this much room for each file or partition, so that they need no count of those before.
 ROWS_PER_PART = 2**40
-
-
-@dataclass
-class Schema:
-    """What the columns of a data set are."""
-
-    n_features: int
-    names: list[str] | None = None
-    n_responses: int = 1
-    #: Whether y holds labels, which have no order.
-    labels: bool = False
-    has_levels: bool = False
-    weighted: bool = False
-    #: Whether the names are a frame's column numbers. They guard the order, but are not feature names.
-    numbered: bool = False
-
-    def name(self, column: int) -> str:
-        return f"x{column}" if self.names is None else self.names[column]
-
-    def rows_within(self, n_cells: int, least: int, most: int) -> int:
-        """Return how many rows hold about `n_cells` predictor values, kept between two bounds."""
-        return min(most, max(n_cells // self.n_features, least))
-
-    def describe(self, column: int) -> str:
-        return f"column {column}" if self.names is None else f"column {self.names[column]!r}"
 
 
 class RowsLeftOut(Exception):
@@ -159,70 +129,6 @@ class Source(ABC):
             return
         largest = np.max(self.reduce(_largest_by_column), axis=0)
         raise non_finite_error(largest, self.schema)
-
-
-def non_finite_error(largest: Array, schema: Schema) -> DataError:
-    """Name the column at fault, given the largest size of a value in each."""
-    column = int(largest.argmax())
-    if np.isfinite(largest[column]):
-        return DataError(
-            f"X holds {largest[column]:.3g} in {schema.describe(column)}, too large to square. Rescale it."
-        )
-    fault = "NaN or a missing value" if np.isnan(largest[column]) else "infinity"
-    return DataError(f"X holds {fault} in {schema.describe(column)}. Drop or fill those rows first.")
-
-
-class MemorySource(Source):
-    """Arrays in memory, on any device. X is never copied whole."""
-
-    resident = True
-
-    def __init__(self, chunks: list[Chunk], schema: Schema) -> None:
-        self.chunks, self.schema = chunks, schema
-        self._n_rows = sum(chunk.n_rows for chunk in chunks)
-
-    @classmethod
-    def of(cls, rows: Chunk, like: Schema) -> "MemorySource":
-        """Wrap `rows`, which hold the responses of `like` and perhaps other columns."""
-        same = rows.X.shape[1] == like.n_features
-        return cls([rows], like if same else replace(like, n_features=rows.X.shape[1], names=None))
-
-    def reduce(self, function: Callable[[Chunk], Any]) -> Any:
-        if len(self.chunks) != 1:
-            return reduce_chunks(function, self.chunks)
-        whole = self.chunks[0]
-        n_tiles = -(-whole.n_rows // tile_rows(whole.X))
-        if n_tiles <= 1 and whole.n_rows * whole.X.shape[1] ** 2 < _WORTH_A_THREAD:
-            return result_on_host(function(whole.dense()))
-        threads = n_threads()
-        return reduce_chunks(function, pieces(whole, threads * min(max(n_tiles // (4 * threads), 1), 4)))
-
-    def responses(self) -> Source:
-        return MemorySource(
-            [chunk._replace(X=np.empty((chunk.n_rows, 0))) for chunk in self.chunks], self.schema
-        )
-
-    def distribution(self, select: Callable[[Chunk], Chunk]) -> Distribution:
-        parts = [select(chunk._replace(X=np.empty((chunk.n_rows, 0)))) for chunk in self.chunks]
-        weights = None if parts[0].w is None else join_rows([part.w for part in parts])
-        return SortedResponse(join_rows([part.y for part in parts]), weights)
-
-    def preview(self) -> Chunk:
-        parts = []
-        for chunk in self.chunks:
-            most = max(_PREVIEW_ROWS * chunk.n_rows // max(self.n_rows, 1), 1)
-            if chunk.w is None:
-                parts.append(thinned(chunk, most).on_host())
-            else:
-                xp = namespace(chunk.w)
-                positive = xp.nonzero(chunk.w > 0)[0]
-                parts.append(chunk.take(positive[:: max(1, -(-positive.shape[0] // most))]).on_host())
-        return parts[0] if len(parts) == 1 else concatenate(parts)
-
-    def rows(self, purpose: str) -> Chunk:
-        if len(self.chunks) > 1:
-            return super().rows(purpose)
-        return self.chunks[0].on_host()
 
 
 class Derived(Source):

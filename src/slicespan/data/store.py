@@ -10,7 +10,9 @@ import numpy as np
 
 from ..core.chunk import Chunk
 from ..errors import DataError
-from .source import MemorySource, Schema, Source
+from .memory import MemorySource
+from .schema import Schema
+from .source import Source
 from .tiling import reduce_chunks
 
 #: Predictors of up to this size are held in memory.

@@ -24,13 +24,16 @@ from ..core.threads import one_blas_thread
 from ..core.tuning import Fold, Validation, cross_validate
 from ..core.whitening import Prior, Whitening, whiten
 from ..core.wide import RowSpace
+from ..data.memory import MemorySource
 from ..data.preparation import Layout, lay_out
-from ..data.source import MemorySource, Schema, Source
+from ..data.schema import Schema
+from ..data.source import Source
 from ..errors import DataError, FitWarning, OptionError
 from . import options
 from .limits import check_size
+from .problem import Problem
 from .projection import Projection
-from .regularization import Problem, candidate_priors, describe_prior, fixed_prior
+from .regularization import candidate_priors, describe_prior, fixed_prior
 
 MIN_ROWS = 4
 #: Cross-validation looks for at most this many directions.
@@ -156,9 +159,9 @@ class InverseRegression(Projection):
 
     def _fit_source(self, source: Source) -> Self:
         """Fit a checked source. Streams and resampling call this, and skip the warnings."""
-        # Work on a copy, so that a refused fit leaves this estimator as it was.
+        # Work on a copy, so that a refused fit leaves this estimator as it was. `copy` would diagnose it.
         draft = object.__new__(type(self))
-        vars(draft).update(vars(self))
+        draft.__dict__ = dict(self.__dict__)
         with one_blas_thread:
             draft._fit_draft(source)
         self.__dict__ = draft.__dict__
@@ -179,10 +182,10 @@ class InverseRegression(Projection):
         return default_slice_count(response, usual, exact)
 
     def _n_slices(self) -> int | None:
-        return options.count("n_slices", self.n_slices, 2, MAX_SLICES)
+        return options.count_or_auto("n_slices", self.n_slices, 2, MAX_SLICES)
 
     def _wanted(self) -> int | None:
-        return options.count("n_components", self.n_components, 1)
+        return options.count_or_auto("n_components", self.n_components, 1)
 
     def _lay_out(self, source: Source, kind: Any = "slices", degree: int = 3) -> Layout:
         return lay_out(source, kind, self._n_slices(), degree, self._default_slice_count)
@@ -294,9 +297,7 @@ class InverseRegression(Projection):
     def _splitter(self) -> Any:
         if (hasattr(self.cv, "split") and not isinstance(self.cv, str)) or isinstance(self.cv, list | tuple):
             return self.cv
-        return options.count(
-            "cv (a splitter, or the number of folds)", 5 if self.cv is None else self.cv, 2, auto=False
-        )
+        return options.count("cv (a splitter, or the number of folds)", 5 if self.cv is None else self.cv, 2)
 
     def _whitening_or_priors(
         self, problem: Problem, moments: Moments, noisy: bool

@@ -17,7 +17,8 @@ from ..core.solver import Pencil
 from ..core.subspaces import closeness
 from ..core.uncertainty import without_chance
 from ..core.whitening import whiten
-from ..data.source import MemorySource, Schema
+from ..data.memory import MemorySource
+from ..data.schema import Schema
 from . import options
 from .base import InverseRegression
 from .gaussian import InverseModel
@@ -64,18 +65,11 @@ class Block:
         fitted = self.fitted
         if not self._has_likelihood:
             return fitted.n_components_
+        n, p, h = fitted._sizes()
         # Heavy tails and serial correlation make rows count for less.
-        shape = (
-            fitted._pencil.n / max(self.fitted._sandwich_factor(self.rows), 1),
-            fitted._rank,
-            fitted._pencil.h,
-        )
-        return max(
-            choose_dimension(
-                fitted.eigenvalues_, *shape, fitted._efficiency, fitted.n_components_, _DIMENSION_LEVEL
-            ),
-            1,
-        )
+        n /= max(fitted._sandwich_factor(self.rows), 1)
+        fit = fitted._efficiency, fitted.n_components_
+        return max(choose_dimension(fitted.eigenvalues_, n, p, h, *fit, _DIMENSION_LEVEL), 1)
 
     def settled_options(self) -> dict[str, Any]:
         """Return the choices that later blocks repeat. An automatic prior is chosen anew, to suit each one's size."""
@@ -132,8 +126,6 @@ class Block:
         pencil, direction = fitted._pencil, fitted.components_[0]
         squared_length, factor = direction @ direction, whiten(pencil.covariance).matrix()
         turning = factor - np.outer(direction, direction @ factor) / squared_length
-        eigenvalue = without_chance(fitted.eigenvalues_, pencil.n, fitted._rank, pencil.h)[0]
-        size = (
-            self.fitted._sandwich_factor(self.rows) * (1 / eigenvalue - 1) / max(pencil.n - fitted._rank, 1)
-        )
+        eigenvalue = without_chance(fitted.eigenvalues_, *fitted._sizes())[0]
+        size = fitted._sandwich_factor(self.rows) * (1 / eigenvalue - 1) / max(pencil.n - fitted._rank, 1)
         return size * (turning**2).sum(axis=1) / squared_length

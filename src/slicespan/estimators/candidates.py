@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from ..core.arrays import Array, beside, or_one, to_host
+from ..core.arrays import Array, about_the_mean, beside, or_one, to_host
 from ..core.chunk import Chunk
 from ..core.folds import clearly_lower, thinned
 from ..core.link import BlendedLink, fit_piecewise, fit_spline, straight_link
@@ -103,11 +103,10 @@ class Builder:
 
     @classmethod
     def of(cls, rows: Chunk, regularized: bool, link: Any) -> "Builder":
-        shares = rows.w / rows.w.sum()
-        mean = rows.X[0] + shares @ (rows.X - rows.X[0])
+        z, mean = about_the_mean(rows.X, rows.w)
         if not regularized and len(mean) > _MOST_LOADINGS:
             return cls(mean, None, link)
-        z = (rows.X - mean) * np.sqrt(shares)[:, None]
+        z *= np.sqrt(rows.w / rows.w.sum())[:, None]
         if not regularized:
             return cls(mean, whiten(z.T @ z).matrix(), link)
         # Principal components keep their variances, so that the penalty is ridge on the scaled columns.
@@ -143,9 +142,8 @@ class Builder:
         directions, links = zip(
             *parallel_map(lambda candidate: self.build(candidate, rows, leading), list(shares))
         )
-        return np.vstack(directions), links[0] if len(links) == 1 else BlendedLink(
-            list(links), np.array([*shares.values()])
-        )
+        link = links[0] if len(links) == 1 else BlendedLink(list(links), np.array([*shares.values()]))
+        return np.vstack(directions), link
 
     def _fit_link(self) -> Callable[[Array, Array, Array], Any]:
         if not isinstance(self.link, str):

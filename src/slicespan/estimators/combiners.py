@@ -16,7 +16,7 @@ from ..core.uncertainty import loading_errors, without_chance
 from ..core.whitening import whiten
 from .blocks import Block
 from .history import History
-from .regularization import rows_needed
+from .problem import rows_needed
 
 
 class Estimate(NamedTuple):

@@ -16,7 +16,7 @@ from ..data.source import Source
 from ..errors import DataError
 from . import options
 from .base import MOST_VALIDATED, InverseRegression, Reduction
-from .regularization import Problem
+from .problem import Problem
 
 
 class SAVE(InverseRegression):
@@ -119,7 +119,7 @@ class PHD(InverseRegression):
 
     def _lay_out(self, source: Source, kind: Any = "slices", degree: int = 3) -> Layout:
         schema = source.schema
-        if schema.labels or schema.n_responses > 1 or schema.has_levels:
+        if not schema.has_one_number:
             raise DataError("PHD needs one numeric response and no covariate. SAVE takes the others.")
         response = super()._lay_out(source, "polynomial", 1).response
         centre = float(response.quantiles(np.array([0.5]))[0])

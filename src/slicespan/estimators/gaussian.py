@@ -5,15 +5,17 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from ..choices import BASES
 from ..core.arrays import Array, or_one
 from ..core.bases import Basis, Cells, combine
 from ..core.chunk import Chunk
-from ..core.likelihood import bic, gaussian_loglik
+from ..core.likelihood import Tests, bic, gaussian_loglik, likelihood_ratio_tests
 from ..core.uncertainty import evenly_spaced_runs, loading_errors, sandwich_factor
 from ..core.wide import RowSpace
-from ..data.memory import read_rows
+from ..data.inputs import read_rows
 from ..data.preparation import Layout
-from ..data.source import Schema, Source
+from ..data.schema import Schema
+from ..data.source import Source
 from ..errors import DataError
 from . import options
 from .base import InverseRegression, Reduction
@@ -55,8 +57,8 @@ class InverseModel(InverseRegression):
 
     def _lay_out(self, source: Source, kind: Any = "slices", degree: int = 3) -> Layout:
         if not callable(self.basis):
-            options.choice("basis (unless it is a function)", self.basis, ("slices", "polynomial", "spline"))
-        options.count("degree", self.degree, 1, 20, auto=False)
+            options.choice("basis (unless it is a function)", self.basis, BASES)
+        options.count("degree", self.degree, 1, 20)
         return super()._lay_out(source, self.basis, self.degree)
 
     def _store(
@@ -93,6 +95,13 @@ class InverseModel(InverseRegression):
             sandwich_factor(z, means * root, robust, self.components_, self._pencil.covariance)
             / self._efficiency
         )
+
+    def _sizes(self) -> tuple[float, int, int]:
+        """Return the n, p and h of the likelihood."""
+        return self._pencil.n, self._rank, self._pencil.h
+
+    def _dimension_tests(self) -> Tests:
+        return likelihood_ratio_tests(self.eigenvalues_, *self._sizes(), self._efficiency, self.n_components_)
 
     def _set_likelihood(self, loglik: float, p: int, student: bool) -> None:
         self.loglik_ = loglik

@@ -11,10 +11,10 @@ from ..core.quantiles import Distribution
 from ..core.slicing import default_slice_count
 from ..core.threads import parallel_map
 from ..core.whitening import Spectrum, whiten
-from ..data.source import MemorySource
+from ..data.memory import MemorySource
 from ..errors import OptionError
 from .base import InverseRegression
-from .regularization import Problem
+from .problem import Problem
 
 
 class MSIR(InverseRegression):

@@ -8,21 +8,25 @@ import numpy as np
 
 from ..errors import OptionError
 
-PRIORS = ("ridge", "tikhonov", "pca", "pca-ridge", "pca-tikhonov")
-
 
 def is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
-def count(name: str, value: Any, least: int, most: float = np.inf, auto: bool = True) -> int | None:
-    """Return a whole-number option, or None for "auto"."""
-    if auto and is_auto(value):
-        return None
+def count(name: str, value: Any, least: int, most: float = np.inf, also: str = "") -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
         bounds = f"from {least} to {most:,}" if np.isfinite(most) else f"of at least {least}"
-        raise OptionError(f"{name} must be {'auto or ' * auto}a whole number {bounds}, not {value!r}.")
+        raise OptionError(f"{name} must be {also}a whole number {bounds}, not {value!r}.")
     return int(value)
+
+
+def count_or_auto(name: str, value: Any, least: int, most: float = np.inf) -> int | None:
+    """Return a whole-number option, or None for "auto"."""
+    return None if is_auto(value) else count(name, value, least, most, also="auto or ")
+
+
+def coverage(level: Any) -> float:
+    return number("level", level, 0.01, 0.9999)
 
 
 def number(name: str, value: Any, least: float, most: float = np.inf) -> float:

@@ -9,7 +9,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.arrays import Array, beside, or_one, to_host
-from ..data.memory import as_source
+from ..data.inputs import as_source
 from ..data.source import Source
 from ..errors import DataError, OptionError
 from .projection import Columned

@@ -10,10 +10,12 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.arrays import Array, beside, centred, namespace, to_host
-from ..data.memory import as_source
-from ..data.source import Schema, Source, non_finite_error
+from ..data.inputs import as_source
+from ..data.schema import Schema, non_finite_error
+from ..data.source import Source
 from ..errors import DataError
-from .summary import Summary, summarize
+from ..tables import Summary
+from .summary import summarize
 
 
 class Columned(BaseEstimator):

@@ -20,8 +20,8 @@ from ..errors import DataError, FitWarning, OptionError
 from . import options
 from .base import MOST_VALIDATED, InverseRegression
 from .candidates import MEAN, STRAIGHT, Builder, Candidate, choose, predict_rows
+from .problem import Jitter
 from .projection import Projection
-from .regularization import Jitter
 from .sir import SIR
 
 # The link, the refinement and the calibration use a sample of at most this many rows and cells.
@@ -82,7 +82,7 @@ class SIRRegressor(RegressorMixin, Projection):
                 stacklevel=2,
             )
         source = self._training_source(X, y, sample_weight, None, groups)
-        if not can_predict(source):
+        if not source.schema.has_one_number:
             raise DataError(
                 "SIRRegressor needs one numeric response and no covariate. Use SIR for labels or several."
             )
@@ -113,10 +113,8 @@ class SIRRegressor(RegressorMixin, Projection):
         free = options.is_auto(reducer.n_components) and self.refine is not True
         allowed = {candidate: found for candidate, found in predictions.items() if free or candidate != MEAN}
         shares = choose(allowed, held_out, may_blend=self.link == "auto")
-        self._centre, (self.directions_, self.link_) = (
-            builder.mean,
-            builder.build_blend(shares, rows, reducer._leading),
-        )
+        self._centre = builder.mean
+        self.directions_, self.link_ = builder.build_blend(shares, rows, reducer._leading)
         predicted = sum(share * predictions[candidate] for candidate, share in shares.items())
 
         def rmse(values: Any) -> float:
@@ -211,7 +209,9 @@ class SIRRegressor(RegressorMixin, Projection):
         The intervals are conformal: they come from held-out errors, and cover about `level` of new
         rows that resemble the training rows. Their width follows the prediction.
         """
-        return self._per_row(X, partial(_bounds, self._predictor(), self._calibration, _checked_level(level)))
+        return self._per_row(
+            X, partial(_bounds, self._predictor(), self._calibration, options.coverage(level))
+        )
 
     def is_outside(self, X: Any) -> Any:
         """Return whether each row lies outside what the model was trained on, so that its prediction is doubtful."""
@@ -221,7 +221,7 @@ class SIRRegressor(RegressorMixin, Projection):
     def _table_of_predictions(self, level: float) -> Any:
         """Return a function that gives rows their prediction, bounds and flag, in one pass."""
         return partial(
-            _described, self._predictor(), self._calibration, self._envelope, _checked_level(level)
+            _described, self._predictor(), self._calibration, self._envelope, options.coverage(level)
         )
 
     def _check_loaded(self) -> None:
@@ -231,15 +231,6 @@ class SIRRegressor(RegressorMixin, Projection):
 
     def _saved_state(self) -> dict[str, Any]:
         return super()._saved_state() | {"reducer": self.reducer and clone(self.reducer)}
-
-
-def can_predict(source: Source) -> bool:
-    schema = source.schema
-    return schema.n_responses == 1 and not schema.labels and not schema.has_levels
-
-
-def _checked_level(level: float) -> float:
-    return options.number("level", level, 0.01, 0.9999)
 
 
 def _bounds(predictor: Any, calibration: Calibration, level: float, X: Any) -> Array:

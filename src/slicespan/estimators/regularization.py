@@ -1,123 +1,27 @@
-"""Decide whether to regularise, and build the folds on which the penalty and the dimension are chosen."""
+"""From the options `regularization` and `penalty` to priors, and back."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ..choices import PRIORS
 from ..core.arrays import Array, or_one
-from ..core.bases import Basis
-from ..core.chunk import Chunk
-from ..core.folds import distinct_rows, splits
-from ..core.moments import Moments, Sums, gather, moments_of
-from ..core.quantiles import Distribution
-from ..core.tuning import Fold, Targets, make_fold, path
-from ..core.whitening import Prior, Spectrum, Whitening
-from ..core.wide import RowSpace
-from ..data.source import Source
-from ..data.tiling import reduce_tiles
-from ..errors import DataError, OptionError
+from ..core.tuning import path
+from ..core.whitening import Prior, Spectrum
+from ..errors import OptionError
 from . import options
-
-# Rows a column that an unregularised fit needs: in general, and where columns nearly repeat each other.
-_ROWS_PER_COLUMN, _ROWS_PER_COLLINEAR_COLUMN = 4, 20
-_NEARLY_COLLINEAR = 0.01
-# Held-out rows come from a sample of this size. The moments that they test come from all other rows.
-_HELD_OUT_ROWS = 5000
-
-
-@dataclass
-class Problem:
-    """A source with a basis laid over it: what a method hands to the shared solver."""
-
-    source: Source
-    basis: Basis
-    response: Distribution
-    origin: Array | None
-    second_order: bool
-    #: The coordinates that the source is in, where the data are wide.
-    space: RowSpace | None = None
-    sums: Sums | None = None
-    #: Set by a method that has already found the dimension.
-    dimension: int | None = None
-    efficiency: float = 1.0
-    _folds: list[Fold] = field(default_factory=list, init=False)
-
-    def gather(self) -> Sums:
-        if self.sums is None:
-            self.sums = self.source.reduce(partial(gather, self.basis, self.origin, self.second_order))
-            self.source.refuse_non_finite(self.sums.gram.diagonal())
-        return self.sums
-
-    def moments(self) -> Moments:
-        return moments_of(self.gather(), self.basis, self.origin)
-
-    def has_distinct_rows(self, count: int) -> bool:
-        """Say whether at least `count` rows differ, looking at as few as it takes."""
-        if self.response.n_distinct >= count:
-            return True
-        if self.source.n_rows < count:
-            return False
-        draws: list[Callable[[], Chunk]] = [self.source.preview, partial(self.source.sample, 10 * count)]
-        return any(distinct_rows(draw()).n_rows >= count for draw in draws)
-
-    def is_well_posed(self, whitening: Whitening) -> bool:
-        return self.space is None and self.has_distinct_rows(rows_needed(whitening))
-
-    def sample(self) -> Chunk:
-        return self.source.sample(_HELD_OUT_ROWS).counted()
-
-    def folds(self, cv: Any, noise: Array | None) -> list[Fold]:
-        """Return the folds, which are built on the first call."""
-        self._folds = self._folds or self._built_folds(cv, noise)
-        return self._folds
-
-    def _built_folds(self, cv: Any, noise: Array | None) -> list[Fold]:
-        automatic = isinstance(cv, int)
-        rows = self.sample() if automatic else self.source.rows("A splitter")
-        if automatic and rows.group is not None and np.ptp(rows.group) == 0:
-            raise DataError("Cross-validation needs at least 2 groups, but all rows share one.")
-        targets, total = Targets(rows, self.source.schema.labels), self.gather()
-        sums_of = partial(reduce_tiles, partial(gather, self.basis, self.origin, self.second_order))
-        jitter = Jitter(noise, self.space)
-        folds = []
-        for train, test in splits(rows, cv):
-            sums = total.without(sums_of(test)) if automatic else sums_of(train)
-            folds.append(
-                make_fold(moments_of(sums, self.basis, self.origin), jitter(train), jitter(test), targets)
-            )
-        return folds
-
-
-def rows_needed(whitening: Whitening) -> int:
-    collinear = whitening.independence < _NEARLY_COLLINEAR
-    return whitening.rank * (_ROWS_PER_COLLINEAR_COLUMN if collinear else _ROWS_PER_COLUMN)
-
-
-class Jitter:
-    """Adds seeded instrument noise to rows."""
-
-    def __init__(self, noise: Array | None, space: RowSpace | None = None) -> None:
-        self._noise, self._space, self._random = noise, space, np.random.default_rng(0)
-
-    def __call__(self, rows: Chunk) -> Chunk:
-        if self._noise is None:
-            return rows
-        errors = self._noise * self._random.standard_normal((rows.n_rows, len(self._noise)))
-        return rows._replace(X=rows.X + (errors if self._space is None else self._space.rotate(errors)))
 
 
 def fixed_prior(regularization: Any, penalty: Any) -> Prior | None:
     """Return the prior that the options spell out, or None if its strength is still to be chosen."""
-    options.choice("regularization", regularization, ("auto", None, *options.PRIORS))
+    options.choice("regularization", regularization, ("auto", None, *PRIORS))
     if options.is_auto(penalty):
         return None
     if regularization is None:
         raise OptionError("A penalty has no effect with regularization=None. Choose one, such as 'ridge'.")
     if regularization == "pca":
-        return Prior(rank=options.count("penalty (the number of principal components)", penalty, 1))
+        return Prior(rank=options.count_or_auto("penalty (the number of principal components)", penalty, 1))
     if not regularization.startswith("pca-"):
         return Prior(
             "ridge" if regularization == "auto" else regularization, options.number("penalty", penalty, 0)
@@ -126,7 +30,7 @@ def fixed_prior(regularization: Any, penalty: Any) -> Prior | None:
         raise OptionError(
             f"For {regularization!r}, penalty is a pair: (principal components, λ), not {penalty!r}."
         )
-    rank = options.count("The number of principal components", penalty[0], 1, auto=False)
+    rank = options.count("The number of principal components", penalty[0], 1)
     return Prior(regularization.removeprefix("pca-"), options.number("λ", penalty[1], 0), rank)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.chunk import Chunk
 from ..core.threads import parallel_map
-from ..data.source import MemorySource
+from ..data.memory import MemorySource
 from ..errors import DataError
 from . import options
 from .base import InverseRegression
@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 def resample(
     function: Callable[[np.random.Generator], Result], rows: Chunk, count: int, random_state: Any
 ) -> list[Result]:
-    options.count("The number of resamples", count, 2, 10**6, auto=False)
+    options.count("The number of resamples", count, 2, 10**6)
     return list(parallel_map(function, np.random.default_rng(random_state).spawn(count), rows.X.size))
 
 

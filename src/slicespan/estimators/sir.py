@@ -19,12 +19,13 @@ from ..core.solver import Pencil, solve
 from ..core.threads import one_blas_thread
 from ..core.whitening import Prior, whiten
 from ..data.preparation import check_response, single_slicing
-from ..data.source import Schema
+from ..data.schema import Schema
 from ..errors import DataError, ModelFileError, OptionError
 from .base import MIN_ROWS, Reduction
 from .gaussian import InverseModel
 from .limits import MAX_SIDE, check_size
-from .regularization import Problem, fixed_prior, rows_needed
+from .problem import Problem, rows_needed
+from .regularization import fixed_prior
 
 # A fit keeps its sums in about this many bins of y, so that it can be merged and sliced anew.
 _KEPT_BINS = 64
@@ -166,11 +167,11 @@ class SIR(InverseModel):
         self._wanted(), self._n_slices()
         try:
             self._solve_running(running.as_frequencies(), schema)
-            self._waiting = None
+            self._why_unfitted = None
         except DataError as error:
             if self.__sklearn_is_fitted__():
                 raise
-            self._waiting = str(error)
+            self._why_unfitted = str(error)
         self._running = running
         self._remember(schema)
 

@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..core import kernels
-from ..core.arrays import Array, or_one, sum_by
+from ..core.arrays import Array, about_the_mean, or_one, sum_by
 from ..core.bases import Basis, combine
 from ..core.chunk import Chunk
 from ..core.folds import clearly_lower, splits, thinned
 from ..core.moments import Moments, gather, moments_of
-from ..core.solver import Pencil, Solution, solve
+from ..core.solver import Pencil, Solution, solve_moments
 from ..core.threads import parallel_map
 from ..core.tuning import within_levels
 from ..core.whitening import Prior, Whitening, whiten
@@ -89,12 +89,8 @@ class SparseSIR(InverseRegression):
         dimension = 0
         for k, (penalty, helps) in enumerate(self._penalties(rows, basis, table)):
             if helps or not found:
-                found.append(
-                    (
-                        lasso_solution(rows.X, combine(rows.design, table[:, k]), rows.weights, penalty),
-                        penalty,
-                    )
-                )
+                scores = combine(rows.design, table[:, k])
+                found.append((lasso_solution(rows.X, scores, rows.weights, penalty), penalty))
             if not helps:
                 break
             dimension += 1
@@ -102,9 +98,8 @@ class SparseSIR(InverseRegression):
         self.support_ = np.abs(loadings).sum(axis=0) > 0
         moments = _moments_on(rows, basis, self.support_)
         loadings = loadings[:, self.support_]
-        explained = np.sum((moments.between @ loadings.T) ** 2, axis=0) / np.sum(
-            loadings @ moments.covariance * loadings, axis=1
-        )
+        variances = np.sum(loadings @ moments.covariance * loadings, axis=1)
+        explained = np.sum((moments.between @ loadings.T) ** 2, axis=0) / variances
         order = np.argsort(-explained, kind="stable")
         pencil = Pencil.of(moments, kernels.sir, whitening)
         solution = Solution(explained[order], loadings[order])
@@ -164,17 +159,15 @@ def _slice_scores(rows: Chunk, basis: Basis, most: int) -> tuple[Moments, Whiten
     """Run plain SIR on the screened columns. The last result has a column of slice scores for each direction."""
     moments = _moments_on(rows, basis, _screen(rows, basis, most))
     whitening = whiten(moments.covariance)
-    eigenvalues, directions = solve(Pencil.of(moments, kernels.sir, whitening), whitening)
+    eigenvalues, directions = solve_moments(moments, kernels.sir, whitening)
     return moments, whitening, moments.slopes @ directions[:most].T / np.sqrt(or_one(eigenvalues[:most]))
 
 
 def _standardised(rows: Chunk) -> tuple[Chunk, Array, Array]:
     """Return the rows with centred columns of unit variance, and the means and spreads that they had."""
-    shares, first = rows.weights / rows.weights.sum(), rows.X[np.argmax(rows.weights > 0)].astype(float)
-    z = rows.X - first
-    mean = first + shares @ z
-    z = np.subtract(z, mean - first, out=z) if rows.level is None else within_levels(z, rows)
-    spread = np.sqrt(np.einsum("i,ij,ij->j", shares, z, z))
+    z, mean = about_the_mean(rows.X, rows.weights)
+    z = z if rows.level is None else within_levels(z, rows)
+    spread = np.sqrt(np.einsum("i,ij,ij->j", rows.weights / rows.weights.sum(), z, z))
     z /= or_one(spread)
     return rows._replace(X=z), mean, spread
 

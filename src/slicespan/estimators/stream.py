@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
+from ..choices import COMBINATIONS
 from ..core import regimes
 from ..core.arrays import Array
 from ..core.chunk import Chunk, concatenate
@@ -17,7 +18,8 @@ from ..core.link import fit_spline
 from ..core.regimes import Rules, Verdict
 from ..core.subspaces import orthonormal
 from ..core.threads import one_blas_thread
-from ..data.source import Schema, Source
+from ..data.schema import Schema
+from ..data.source import Source
 from ..errors import DataError, OptionError
 from . import options
 from .base import InverseRegression
@@ -117,14 +119,12 @@ class StreamSIR(Projection):
                 raise DataError("Too few rows: 0 samples have a weight above zero.")
             return self
         weight = draft._waiting_weight + float(rows.weights.sum() if block_weight is None else block_weight)
-        if draft._waiting:
-            rows = concatenate([Chunk(*draft._waiting), rows._replace(w=rows.weights)])
-        draft._waiting, draft._waiting_weight = (), 0.0
+        if draft._waiting_rows:
+            rows = concatenate([Chunk(*draft._waiting_rows), rows._replace(w=rows.weights)])
+        draft._waiting_rows, draft._waiting_weight = (), 0.0
         if may_wait and rows.n_rows < draft._fewest_rows():
-            draft._waiting, draft._waiting_weight = (
-                (rows.X.copy(), rows.y.copy(), rows.weights.copy()),
-                weight,
-            )
+            draft._waiting_rows = (rows.X.copy(), rows.y.copy(), rows.weights.copy())
+            draft._waiting_weight = weight
         else:
             with one_blas_thread:
                 draft._add_block(rows, weight, rules, may_wait)
@@ -135,7 +135,7 @@ class StreamSIR(Projection):
         self.__dict__.pop("components_", None)
         self._remember(schema)
         self._combine, self._history = self.combine, History()
-        self._waiting: Any = ()
+        self._waiting_rows: Any = ()
         self._waiting_weight = 0.0
         #: The options that the first block with signal settled.
         self._held: dict[str, Any] = {}
@@ -161,7 +161,7 @@ class StreamSIR(Projection):
         return rows.counted()
 
     def _rules(self) -> Rules:
-        options.choice("combine", self.combine, ("regimes", "adaptive", "average"))
+        options.choice("combine", self.combine, COMBINATIONS)
         if not isinstance(self.estimator, InverseRegression | None):
             raise OptionError(
                 f"estimator must be SIR or one of its family, not {type(self.estimator).__name__}."
@@ -170,14 +170,14 @@ class StreamSIR(Projection):
         return Rules(
             options.number("level", self.level, 0, 1),
             options.number("min_proximity", self.min_proximity, 0, 1),
-            options.count("max_regimes", self.max_regimes, 1, auto=False) or 1,
+            options.count("max_regimes", self.max_regimes, 1),
             0.5 ** (1 / half_life),
         )
 
     def _fewest_rows(self) -> int:
         p, exact = self.n_features_in_, self.estimator is not None and self.estimator.regularization is None
         usual = max(min(max(5 * p, 30), 100), 2 * p * exact)
-        return options.count("min_block_size", self.min_block_size, 4) or usual
+        return options.count_or_auto("min_block_size", self.min_block_size, 4) or usual
 
     def _add_block(self, rows: Chunk, weight: float, rules: Rules, may_be_flat: bool) -> None:
         """All that can refuse the block comes before the first change to a part that the draft shares."""
@@ -233,7 +233,7 @@ class StreamSIR(Projection):
 
     @property
     def n_waiting_(self) -> int:
-        return len(self._waiting[1]) if self._waiting else 0
+        return len(self._waiting_rows[1]) if self._waiting_rows else 0
 
     @property
     def regime_labels_(self) -> Array:

@@ -14,12 +14,12 @@ from ..core.folds import distinct_rows
 from ..core.moments import Sums, gather
 from ..core.student import StudentFit, Tails, fit_student, starting_tails
 from ..core.wide import RowSpace, leading_axes
-from ..data.source import Schema
+from ..data.schema import Schema
 from ..data.tiling import join_rows
 from . import options
 from .base import Reduction
 from .gaussian import InverseModel
-from .regularization import Problem
+from .problem import Problem
 
 # With fewer rows a column than this, distances are measured on leading principal components.
 _ROWS_PER_COLUMN, _MOST_COMPONENTS = 5, 50
@@ -126,7 +126,7 @@ class StudentSIR(InverseModel):
     def _run_em(self, problem: Problem, n_components: int | None) -> tuple[StudentFit, Array | None]:
         """Return the fit, and the view of X that it was made on."""
         tol = options.number("tol", self.tol, 0)
-        max_iter = options.count("max_iter", self.max_iter, 1, auto=False) or 1
+        max_iter = options.count("max_iter", self.max_iter, 1)
         source, basis, origin = problem.source, problem.basis, problem.origin
         sample = source.sample(max(2000, 2 * _ROWS_PER_COLUMN * source.schema.n_features))
         source.refuse_non_finite(sample.X)

@@ -1,115 +1,24 @@
-"""A fit as a readable table, for terminals and notebooks."""
+"""What a statistician wants to read of a fit."""
 
-from dataclasses import dataclass, field
-from html import escape
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
-from ..core.arrays import Array, row_squares
+from ..choices import method_of
+from ..core.arrays import row_squares
 from ..core.whitening import whiten
+from ..tables import Summary, TextTable
 from . import options
+from .inspection import column_names, half_widths, reducer_of, standardised_loadings
 
-#: Each estimator's name on the command line, and in prose.
-METHODS = {
-    "SIR": ("sir", "SIR"),
-    "StudentSIR": ("student", "Student SIR"),
-    "SAVE": ("save", "SAVE"),
-    "SIRAlpha": ("sir-alpha", "SIR-α"),
-    "DirectionalRegression": ("dr", "Directional regression"),
-    "PHD": ("phd", "Principal Hessian directions"),
-    "MSIR": ("msir", "Model-based SIR"),
-    "SparseSIR": ("sparse", "Sparse SIR"),
-    "StreamSIR": ("stream", "Stream SIR"),
-}
 _MOST_COLUMNS, _MOST_DIRECTIONS, _MOST_EIGENVALUES = 50, 4, 10
 _SHOWN_OF_MANY = 20
-
-
-@dataclass
-class TextTable:
-    title: str
-    headings: list[str]
-    rows: list[list[str]]
-
-    def __str__(self) -> str:
-        lines = [[printable(cell) for cell in row] for row in [self.headings, *self.rows]]
-        widths = [max(map(len, column)) for column in zip(*lines)]
-        aligned = (
-            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
-            for row in lines
-        )
-        return "\n".join([self.title, *("  " + line for line in aligned)])
-
-    def _repr_html_(self) -> str:
-        def line(tag: str, cells: list[str]) -> str:
-            return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
-
-        body = "".join(line("td", row) for row in self.rows)
-        return f"<table><caption>{escape(self.title)}</caption>{line('th', self.headings)}{body}</table>"
-
-
-def printable(text: str) -> str:
-    """Keep a user's text from moving a terminal's cursor."""
-    return "".join(character if character.isprintable() else " " for character in text)
-
-
-class Tabular:
-    """A result that prints as a table, in notebooks too."""
-
-    def table(self) -> TextTable:
-        raise NotImplementedError
-
-    def __repr__(self) -> str:
-        return str(self.table())
-
-    def _repr_html_(self) -> str:
-        return self.table()._repr_html_()
-
-
-@dataclass(repr=False)
-class Summary:
-    """What `summary()` returns. Print it, or leave it as a notebook cell's result."""
-
-    facts: dict[str, str]
-    tables: list[TextTable]
-    notes: list[str] = field(default_factory=list)
-
-    def __repr__(self) -> str:
-        width = max(map(len, self.facts), default=0)
-        facts = "\n".join(f"{name:<{width}}  {printable(value)}" for name, value in self.facts.items())
-        notes = "\n".join(f"Note: {printable(note)}" for note in self.notes)
-        return "\n\n".join(filter(None, [facts, *map(str, self.tables), notes]))
-
-    def _repr_html_(self) -> str:
-        facts = "".join(f"<b>{escape(name)}</b>: {escape(value)}<br>" for name, value in self.facts.items())
-        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
-        return f"<p>{facts}</p>" + "".join(table._repr_html_() for table in self.tables) + notes
-
-
-def steps_of(model: Any) -> list[Any]:
-    """Return a pipeline's estimators, or a lone estimator as a list of one."""
-    return [step for _, step in model.steps] if hasattr(model, "steps") else [model]
-
-
-def final_step(model: Any) -> Any:
-    return steps_of(model)[-1]
-
-
-def reducer_of(model: Any) -> Any:
-    """Return the estimator that found a model's directions."""
-    return getattr(final_step(model), "reducer_", final_step(model))
-
-
-def column_names(model: Any) -> list[str]:
-    return [model._schema.name(column) for column in range(model.n_features_in_)]
 
 
 def summarize(model: Any, level: float) -> Summary:
     reducer = reducer_of(model)
     facts = {
-        "Method": METHODS[type(reducer).__name__][1],
+        "Method": method_of(reducer).title,
         "Rows": f"{reducer.n_samples_:,.0f}",
         "Predictors": f"{reducer.n_features_in_:,}",
     }
@@ -134,7 +43,7 @@ def summarize(model: Any, level: float) -> Summary:
             f"({linearity.share:.0%} of its remaining variance), which can bias the directions. Transforming "
             "skewed predictors, with log or asinh, often helps."
         )
-    return Summary(facts, [_loadings(reducer, options.number("level", level, 0.01, 0.9999))], notes)
+    return Summary(facts, [_loadings(reducer, options.coverage(level))], notes)
 
 
 def _nearly_dependent(reducer: Any) -> list[str]:
@@ -190,18 +99,6 @@ def _stream_facts(stream: Any) -> dict[str, str]:
         "Eigenvalues": _spectrum(stream),
         "Dimension": str(stream.n_components_),
     }
-
-
-def standardised_loadings(reducer: Any) -> Array:
-    """Return how much each index moves for a standard deviation of each column."""
-    return reducer.components_ * reducer.scale_
-
-
-def half_widths(reducer: Any, level: float) -> Array | None:
-    errors = getattr(reducer, "standard_errors_", None)
-    return (
-        None if errors is None or not getattr(reducer, "dimension_", 1) else ndtri((1 + level) / 2) * errors
-    )
 
 
 def _loadings(reducer: Any, level: float) -> TextTable:

@@ -6,10 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from ..core.likelihood import likelihood_ratio_tests
 from ..data.formats.envi import numeric_axis
 from ..errors import DataError
-from ..estimators.summary import column_names, half_widths, reducer_of, standardised_loadings
+from ..estimators.inspection import column_names, half_widths, reducer_of, standardised_loadings
 from .style import BLUE, COLOUR_MAP, GREY, PALETTE, RED, literal, prepared
 
 _MOST_EIGENVALUES, _MOST_BARS, _FEWEST_BANDS = 10, 25, 20
@@ -28,20 +27,13 @@ def eigenvalues(model: Any, *, choice: Any = None, ax: Axes | None = None) -> Ax
     )
     p_values, labels, meaning = choice.evidence.get("p_value") if choice else None, [], ""
     if not choice and getattr(reducer, "loglik_", None) is not None:
-        shape = reducer._pencil.n, reducer._rank, reducer._pencil.h
-        p_values = likelihood_ratio_tests(
-            reducer.eigenvalues_, *shape, reducer._efficiency, reducer.n_components_
-        ).p_value
+        p_values = reducer._dimension_tests().p_value
     if p_values is not None:
-        labels, meaning = (
-            ["<.001" if p < 1e-3 else f"{p:.3f}".lstrip("0") for p in p_values],
-            "; labels are p-values",
-        )
+        labels = ["<.001" if p < 1e-3 else f"{p:.3f}".lstrip("0") for p in p_values]
+        meaning = "; labels are p-values"
     elif (curve := getattr(reducer, "validation_", None)) is not None:
-        labels, meaning = (
-            [f"{error:.2f}" for error in curve.errors[curve.best]],
-            "; labels are relative held-out errors",
-        )
+        labels = [f"{error:.2f}" for error in curve.errors[curve.best]]
+        meaning = "; labels are relative held-out errors"
     ax.bar_label(bars, [*labels, *[""] * len(values)][: len(values)], size="x-small", padding=2)
     ax.set_title(f"d = {d}{meaning}", loc="left", size="medium")
     ax.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
@@ -67,10 +59,8 @@ def loadings(model: Any, *, component: int = 0, intervals: Any = None, ax: Axes 
     label, axis = f"standardised loading, direction {component + 1}", numeric_axis(names)
     counted = axis is not None and np.array_equal(axis, axis[0] + np.arange(len(axis))) and axis[0] <= 1
     if axis is not None and len(names) > (2 * _MOST_BARS if counted else _FEWEST_BANDS):
-        ax, order = (
-            prepared(ax, "column" if counted else f"wavelength ({names[0]} to {names[-1]})", label),
-            np.argsort(axis),
-        )
+        ax = prepared(ax, "column" if counted else f"wavelength ({names[0]} to {names[-1]})", label)
+        order = np.argsort(axis)
         # A line is not drawn across bands that were left out.
         gaps = np.flatnonzero(np.diff(axis[order]) > 5 * np.median(np.diff(axis[order]))) + 1
         for run in np.split(order, gaps):
@@ -122,10 +112,8 @@ def validation(model: Any, *, ax: Axes | None = None) -> Axes:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
         return ax
     by_rank = not curve.penalties.any()
-    ax, x = (
-        prepared(ax, "principal components" if by_rank else "penalty λ", ylabel),
-        curve.ranks if by_rank else curve.penalties,
-    )
+    ax = prepared(ax, "principal components" if by_rank else "penalty λ", ylabel)
+    x = curve.ranks if by_rank else curve.penalties
     rows = np.ones(len(x), dtype=bool) if by_rank else curve.ranks == curve.ranks[curve.best]
     for k, errors in enumerate(curve.errors.T):
         ax.loglog(

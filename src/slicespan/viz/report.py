@@ -18,15 +18,8 @@ from ..atomic import atomic_write
 from ..core import regimes
 from ..core.arrays import Array
 from ..data.source import Source
-from ..estimators.summary import (
-    Summary,
-    TextTable,
-    column_names,
-    final_step,
-    half_widths,
-    reducer_of,
-    standardised_loadings,
-)
+from ..estimators.inspection import column_names, final_step, half_widths, reducer_of, standardised_loadings
+from ..tables import Summary, TextTable
 from . import fits, rows, streams
 
 Drawing = tuple[str, Callable[..., Any]]
@@ -98,10 +91,8 @@ def _finding(model: Any, target: str) -> str:
         )
     if getattr(reducer, "combine", None) == "regimes":
         verdicts = reducer.history_["verdict"]
-        changes, aside = (
-            verdicts.count(regimes.DRIFT) + verdicts.count(regimes.RETURN),
-            np.sum(reducer.regime_labels_ < 0),
-        )
+        changes = verdicts.count(regimes.DRIFT) + verdicts.count(regimes.RETURN)
+        aside = np.sum(reducer.regime_labels_ < 0)
         sentences.append(
             f"Over {len(verdicts):,} blocks the directions changed {changes:,} time{'s' * (changes != 1)}, "
             f"and {aside:,} block{' is' if aside == 1 else 's are'} set aside. "

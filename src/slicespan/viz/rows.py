@@ -104,10 +104,8 @@ def plane(model: Any, X: Any, y: Any, *, target: str = "y", ax: Axes | None = No
 def predicted(observed: Any, predictions: Any, *, target: str = "y", ax: Axes | None = None) -> Axes:
     """Plot predicted against observed values, with the line where they agree."""
     observed, predictions = (np.asarray(values, dtype=float).ravel() for values in (observed, predictions))
-    ax, limits = (
-        prepared(ax, f"observed {target}", f"predicted {target}"),
-        bulk(np.append(observed, predictions)),
-    )
+    ax = prepared(ax, f"observed {target}", f"predicted {target}")
+    limits = bulk(np.append(observed, predictions))
     cloud(ax, observed, predictions, (*limits, *limits))
     ax.plot(limits, limits, color=RED, linewidth=1)
     return ax

@@ -11,8 +11,10 @@ from ...core.chunk import Chunk
 from ...core.threads import as_worker
 from ...errors import DataError
 from ..formats.table import require
-from ..memory import is_dask, read_rows
-from ..source import ROWS_PER_PART, MemorySource, Schema, Source
+from ..inputs import is_dask, read_rows
+from ..memory import MemorySource
+from ..schema import Schema
+from ..source import ROWS_PER_PART, Source
 from . import dask
 from .passes import Cluster
 

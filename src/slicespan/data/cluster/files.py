@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from ...core.chunk import Chunk
 from ...errors import DataError
+from ..audit import Audit
 from ..formats.table import STDIN, Table
-from ..screening import Audit, MissingValues, screen
+from ..screening import MissingValues, screen
 from ..selection import Selection
 from ..source import ROWS_PER_PART, RowsLeftOut
 from . import dask

@@ -6,8 +6,9 @@ from typing import Any
 
 from ...core.chunk import Chunk, merge_all
 from ...core.threads import as_worker
-from ..screening import Audit
-from ..source import Schema, Source
+from ..audit import Audit
+from ..schema import Schema
+from ..source import Source
 from ..store import first_rows
 from ..tiling import reduce_chunks
 from . import dask

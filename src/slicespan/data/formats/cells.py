@@ -1,4 +1,4 @@
-"""Read cells as people write them, and tell predictors from text, dates and identifiers."""
+"""Read cells as people write them."""
 
 import re
 from collections.abc import Iterable
@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 
 from ...core.arrays import Array
 from ...errors import DataError
-from .table import NUMBER
 
 MISSING_WORDS = [
     "",
@@ -32,75 +31,26 @@ MISSING_WORDS = [
     ".",
 ]
 _MISSING = frozenset(word.lower() for word in MISSING_WORDS)
-_SPACES = " \t\u00a0\u202f\u2009"
+SPACES = " \t\u00a0\u202f\u2009"
 _NUMBER_LIKE = re.compile(
-    rf"[-+−(]?[$€£¥]?[-+−]?[{_SPACES}]?(\d[\d.,'’{_SPACES}]*|[.,]\d+)([ed][-+−]?\d+)?[{_SPACES}]?[-%$€£¥)]?"
+    rf"[-+−(]?[$€£¥]?[-+−]?[{SPACES}]?(\d[\d.,'’{SPACES}]*|[.,]\d+)([ed][-+−]?\d+)?[{SPACES}]?[-%$€£¥)]?"
     r"|[-+]?inf(inity)?|true|false",
     re.IGNORECASE,
 )
-_DATE = re.compile(r"\d{4}-\d\d(-\d\d.*)?|\d{1,4}([./-])\d{1,2}\2\d{2,4}([ T].*)?|\d{1,2}:\d\d.*")
-_INTEGER = re.compile(r"[-+]?\d+")
-_ID_NAME = re.compile(r"(?i:(^|[\W_])id($|[\W_])|(obj|row|plate|fiber|source|sample)id$)|[a-z]I[dD]$")
-# These also name measurements, so they count only where the values do not repeat.
-_COUNTER_NAME = re.compile(r"(?i)(^|[\W_])(idx|index|key|no|row|rownames)$|^unnamed|^__index_level_")
-_DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|datum|fecha|datetime|timestamp)$")
-# Whole numbers this large are serial numbers or timestamps. No measurement has so many digits.
-_ID_SIZE = 10**15
+DATE = re.compile(r"\d{4}-\d\d(-\d\d.*)?|\d{1,4}([./-])\d{1,2}\2\d{2,4}([ T].*)?|\d{1,2}:\d\d.*")
 
 
 def is_missing(cell: str) -> bool:
-    return cell.strip(_SPACES).lower() in _MISSING
+    return cell.strip(SPACES).lower() in _MISSING
 
 
 def is_number(cell: str) -> bool:
-    cell = cell.strip(_SPACES)
-    return bool(_NUMBER_LIKE.fullmatch(cell)) and not _DATE.fullmatch(cell)
+    cell = cell.strip(SPACES)
+    return bool(_NUMBER_LIKE.fullmatch(cell)) and not DATE.fullmatch(cell)
 
 
-def kind_of_cells(name: str, cells: Iterable[str]) -> str:
-    """Classify a column of text by its first cells. Numbers with a stray word are still numbers."""
-    filled = [cell.strip(_SPACES) for cell in cells if not is_missing(cell)]
-    if not filled:
-        return "empty"
-    numbers = [cell for cell in filled if is_number(cell)]
-    if 2 * len(numbers) < len(filled):
-        return "date" if 2 * sum(bool(_DATE.fullmatch(cell)) for cell in filled) >= len(filled) else "text"
-    if not all(_INTEGER.fullmatch(cell) for cell in numbers):
-        return NUMBER
-    if any(len(cell) > 18 or (cell[0] == "0" and len(cell) > 1) for cell in numbers):
-        return "ID"
-    return kind_of_integers(name, np.array([int(cell) for cell in numbers]))
-
-
-def kind_of_integers(name: str, values: Array) -> str:
-    if not len(values):
-        return NUMBER
-    if _DATE_NAME.search(name):
-        return "date"  # A spreadsheet's serial numbers, or digits such as 20240131.
-    huge = max(abs(int(values.min())), int(values.max())) >= _ID_SIZE
-    named = _ID_NAME.search(name) or (_COUNTER_NAME.search(name) and len(np.unique(values)) == len(values))
-    return "ID" if huge or named else NUMBER
-
-
-def kind_of_arrow(name: str, head: Any) -> str:
-    """Classify a typed column by its type and its first values."""
-    head = head.dictionary_decode() if pa.types.is_dictionary(head.type) else head
-    if pa.types.is_integer(head.type):
-        return kind_of_integers(name, np.array(head.drop_null().to_pylist(), dtype=object))
-    if pa.types.is_floating(head.type) or pa.types.is_decimal(head.type) or pa.types.is_boolean(head.type):
-        return NUMBER
-    if not is_text(head):
-        return (
-            "date"
-            if pa.types.is_temporal(head.type)
-            else "empty"
-            if pa.types.is_null(head.type)
-            else "not numbers"
-        )
-    cells = head.drop_null().to_pylist()
-    # Digits that were stored as text are codes. Decimals stored as text are numbers with a stray word.
-    kind = kind_of_cells(name, cells)
-    return "text" if kind == NUMBER and not any("." in cell for cell in cells) else kind
+def decoded(column: Any) -> Any:
+    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
 
 
 def is_text(column: Any) -> bool:
@@ -148,7 +98,7 @@ def to_matrix(batch: Any, decimal: str = ".", missing: Iterable[str] = ()) -> Ar
     if set(batch.schema.types) - {pa.float64(), pa.float32()}:
         columns = []
         for name, column in zip(batch.schema.names, batch.columns):
-            column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+            column = decoded(column)
             try:
                 parsed = _parse(column.cast(pa.string()), decimal, missing) if is_text(column) else column
             except StrayCell as stray:
@@ -161,7 +111,7 @@ def to_matrix(batch: Any, decimal: str = ".", missing: Iterable[str] = ()) -> Ar
 
 
 def _parse(column: Any, decimal: str, missing: Iterable[str]) -> Any:
-    text = pc.utf8_lower(pc.utf8_trim(column, _SPACES))
+    text = pc.utf8_lower(pc.utf8_trim(column, SPACES))
     absent = pc.is_in(text, pa.array([*_MISSING, *(word.lower() for word in missing)]))
     text = pc.if_else(absent, None, text)
     if decimal == ".":
@@ -173,16 +123,16 @@ def _parse(column: Any, decimal: str, missing: Iterable[str]) -> Any:
     text = _rewrite(
         text,
         ("−", "-"),
-        (rf"[{_SPACES}]?[$€£¥][{_SPACES}]?", ""),
+        (rf"[{SPACES}]?[$€£¥][{SPACES}]?", ""),
         (r"^\((.*)\)$", r"-\1"),
         ("^(.*\\d)-$", r"-\1"),
     )
     percent = pc.ends_with(text, "%")
-    text = _rewrite(text, (rf"[{_SPACES}]?%$", ""), (r"(\d)d", r"\1e"), ("^true$", "1"), ("^false$", "0"))
+    text = _rewrite(text, (rf"[{SPACES}]?%$", ""), (r"(\d)d", r"\1e"), ("^true$", "1"), ("^false$", "0"))
     grouped = pc.match_substring_regex(
-        text, rf"^[-+]?[1-9]\d{{0,2}}([{group}'’{_SPACES}]\d{{3}})+({mark}\d*)?$"
+        text, rf"^[-+]?[1-9]\d{{0,2}}([{group}'’{SPACES}]\d{{3}})+({mark}\d*)?$"
     )
-    text = pc.if_else(grouped, _rewrite(text, (f"[{group}'’{_SPACES}]", "")), text)
+    text = pc.if_else(grouped, _rewrite(text, (f"[{group}'’{SPACES}]", "")), text)
     valid = pc.match_substring_regex(
         text, rf"^[-+]?((\d+({mark}\d*)?|{mark}\d+)(e[-+]?\d+)?|inf|infinity|nan)$"
     )
@@ -201,7 +151,7 @@ def _rewrite(text: Any, *rules: tuple[str, str]) -> Any:
 
 def to_labels(column: Any, missing: Iterable[str] = ()) -> Any:
     """Return an Arrow column as trimmed text, with nulls for missing values."""
-    text = pc.utf8_trim(column.cast(pa.string()), _SPACES)
+    text = pc.utf8_trim(column.cast(pa.string()), SPACES)
     # "None" and "-" are common classes, so only the plainest marks count as missing here.
     return pc.if_else(
         pc.is_in(text, pa.array(["", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", *missing])), None, text

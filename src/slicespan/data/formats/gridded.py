@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...core.arrays import Array
-from .cells import kind_of_integers
+from .kinds import kind_of_integers
 from .table import NUMBER, Batch, Table, batch_rows
 
 _BATCHES_PER_PART = 4

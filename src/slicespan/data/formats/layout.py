@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...errors import DataError
-from .cells import decimal_mark, is_missing, is_number, kind_of_cells
+from .cells import decimal_mark, is_missing, is_number
+from .kinds import kind_of_cells
 from .table import NUMBER, Spelling, distinct_names, plain
 
 _SEPARATORS = "\t;|, "

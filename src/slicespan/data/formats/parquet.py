@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...core.threads import n_threads
-from .cells import StrayCell, kind_of_arrow, to_matrix
+from .cells import StrayCell, to_matrix
+from .kinds import kind_of_arrow
 from .table import NUMBER, Batch, Table, batch_rows, distinct_names
 
 _HEAD_ROWS = 1000

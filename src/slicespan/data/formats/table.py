@@ -20,6 +20,9 @@ _BATCH_BYTES = 2**22
 class NoRows(DataError):
     """A file has a header and nothing else."""
 
+    def __init__(self, message: str = "There are no rows of data below the header.") -> None:
+        super().__init__(message)
+
 
 class Spelling(NamedTuple):
     """What the user has said of how a text file writes its numbers."""

@@ -21,8 +21,9 @@ from pyarrow import csv as arrow_csv
 from ...core.arrays import Array
 from ...core.threads import parallel_map
 from ...errors import DataError
-from .cells import MISSING_WORDS, StrayCell, kind_of_cells, to_labels, to_matrix
+from .cells import MISSING_WORDS, StrayCell, to_labels, to_matrix
 from .footer import FOOTER_LINES, Footed, cut_footer
+from .kinds import kind_of_cells
 from .layout import find_layout, is_ignorable, squeezed
 from .table import NUMBER, STDIN, Batch, Spelling, Table
 
@@ -157,10 +158,8 @@ class TextTable(Table):
 
     def _open_quote(self, block: str) -> _Fault | None:
         """Arrow lets a quote that is never closed swallow the rows after it."""
-        reader, done = (
-            csv.reader(io.StringIO(block, newline=""), delimiter=self._layout.separator, strict=True),
-            0,
-        )
+        reader = csv.reader(io.StringIO(block, newline=""), delimiter=self._layout.separator, strict=True)
+        done = 0
         try:
             for _ in reader:
                 done = reader.line_num

@@ -1,26 +1,27 @@
-"""How stable are the directions? Resampling is seeded, and gives the same answer on any number of cores."""
+"""Which number of slices and which dimension are the most stable under the bootstrap?"""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from ..core.arrays import Array, slice_numbers
 from ..core.moments import Moments, Sums, gather, moments_of
 from ..core.slicing import MAX_SLICES, cut_points
-from ..core.solver import Pencil, solve
-from ..core.subspaces import closeness
+from ..core.solver import solve_moments
 from ..core.whitening import whiten
 from ..data.preparation import single_slicing
-from ..data.source import MemorySource, Source
+from ..data.source import Source
 from ..data.tiling import reduce_tiles
-from ..errors import DataError, OptionError
+from ..errors import DataError
 from ..estimators import options
-from ..estimators.resampling import bootstrap_directions, bootstrap_weights, resample
-from ..estimators.summary import Tabular, TextTable, column_names
+from ..estimators.family import PHD
+from ..estimators.mixture import MSIR
+from ..estimators.resampling import bootstrap_weights, resample
+from ..estimators.sparse import SparseSIR
+from ..tables import Tabular, TextTable
 from .common import analyse
 
 _SLICE_COUNTS = (4, 6, 8, 10, 12, 15, 20, 25, 30)
@@ -64,16 +65,11 @@ def bootstrap_grid(
     The suggested dimension is the last before the largest drop. Resamples keep the sample's slice
     edges, its penalty and, for `StudentSIR`, its weights. The data must be in memory.
     """
-    options.count("max_dimension", max_dimension, 1, auto=False)
+    options.count("max_dimension", max_dimension, 1)
 
     def run(fresh: Any, source: Source) -> BootstrapGrid:
         fitted, schema = fresh._fit_source(source), source.schema
-        if (
-            type(fitted).__name__ in ("PHD", "MSIR", "SparseSIR")
-            or schema.labels
-            or schema.n_responses > 1
-            or schema.has_levels
-        ):
+        if isinstance(fitted, PHD | MSIR | SparseSIR) or not schema.has_one_number:
             raise DataError(
                 "The bootstrap grid needs a method that slices one numeric response, such as SIR or SAVE."
             )
@@ -82,9 +78,7 @@ def bootstrap_grid(
         rows, n = problem.source.rows("The bootstrap"), problem.response.total
         asked = slice_counts or [count for count in _SLICE_COUNTS if count <= max(n / 8, 4)]
         slicings = (
-            cut_points(
-                problem.response, options.count("A slice count", count, 2, MAX_SLICES, auto=False) or 2
-            )
+            cut_points(problem.response, options.count("A slice count", count, 2, MAX_SLICES))
             for count in asked
         )
         cuts = {len(own) + 1: own for own in slicings}
@@ -112,7 +106,7 @@ def bootstrap_grid(
                     Sums(sums.gram, member @ sums.cross, member @ sums.basis, squares), basis, None
                 )
                 whitening = whitening or whiten(moments.covariance, fitted._prior)
-                leading = solve(Pencil.of(moments, fitted._kernel(), whitening), whitening).directions[:most]
+                leading = solve_moments(moments, fitted._kernel(), whitening).directions[:most]
                 directions[: len(leading)] = leading if fitted._prior is None else _in_turn(leading, moments)
             return found, found @ moments.covariance
 
@@ -149,110 +143,3 @@ def _suggest(slice_counts: Array, criterion: Any, rank: int) -> BootstrapGrid:
         n_slices,
         d if stable else 0,
     )
-
-
-@dataclass(repr=False)
-class Loadings(Tabular):
-    """Directions with bootstrap standard errors and intervals, each of shape (d, p)."""
-
-    names: list[str]
-    components: Array
-    standard_errors: Array
-    lower: Array
-    upper: Array
-
-    def table(self) -> TextTable:
-        parts = self.components, self.standard_errors, self.lower, self.upper
-        rows = [
-            [name, str(k + 1), *(f"{part[k, j]:.4g}" for part in parts)]
-            for k in range(len(self.components))
-            for j, name in enumerate(self.names)
-        ]
-        return TextTable(
-            "Bootstrap loadings", ["column", "direction", "loading", "error", "lower", "upper"], rows
-        )
-
-
-def bootstrap_loadings(
-    estimator: Any,
-    X: Any,
-    y: Any = None,
-    *,
-    level: float = 0.95,
-    n_resamples: int = 200,
-    sample_weight: Any = None,
-    random_state: Any = 0,
-) -> Loadings:
-    """Return standard errors and intervals for the loadings of any method, by refitting bootstrap samples.
-
-    They assume less than `standard_errors_`. The dimension and the penalty stay as the sample chose
-    them, and the intervals do not allow for a penalty's bias. The data must be in memory.
-    """
-    quantile = ndtri((1 + options.number("level", level, 0.01, 0.9999)) / 2)
-
-    def run(fresh: Any, source: Source) -> Loadings:
-        rows = source.rows("The bootstrap")
-        own = fresh._fit_source(source).components_
-        z = rows.X - fresh.mean_
-        loadings = (own @ z.T * fresh._as_weighted(rows).weights) @ z
-        draws = np.array(bootstrap_directions(fresh, rows, n_resamples, random_state))
-        draws *= np.where(np.sum(draws * loadings, axis=2, keepdims=True) < 0, -1, 1)
-        errors = draws.std(axis=0, ddof=1)
-        return Loadings(column_names(fresh), own, errors, own - quantile * errors, own + quantile * errors)
-
-    return analyse(estimator, X, y, sample_weight, run)
-
-
-@dataclass(repr=False)
-class Stability(Tabular):
-    """For each estimator, by name: the proximity of each subset's fit to its own fit on all rows."""
-
-    proximities: dict[str, Array]
-    #: Each estimator's directions from all rows.
-    references: dict[str, Array]
-    subset_size: int
-
-    def table(self) -> TextTable:
-        best = np.argmax(list(self.proximities.values()), axis=0)
-        rows = [
-            [name, f"{own.mean():.3f}", f"{np.quantile(own, 0.05):.3f}", f"{np.mean(best == k):.0%}"]
-            for k, (name, own) in enumerate(self.proximities.items())
-        ]
-        return TextTable(
-            f"Proximity over subsets of {self.subset_size:,} rows",
-            ["method", "mean", "5% point", "most stable in"],
-            rows,
-        )
-
-
-def subset_stability(
-    estimators: Any, X: Any, y: Any = None, *, subset_size: int, n_subsets: int = 100, random_state: Any = 0
-) -> Stability:
-    """Fit estimators on the same random subsets, and compare each with its own fit on all rows.
-
-    `estimators` is one estimator, a list, or a dict by name. Proximity is Euclidean, in the units of X.
-    The data must be in memory.
-    """
-    if not isinstance(estimators, Mapping):
-        listed = estimators if isinstance(estimators, list | tuple) else [estimators]
-        estimators = {repr(estimator): estimator for estimator in listed}
-    if not estimators:
-        raise OptionError("subset_stability needs at least one estimator.")
-    # The subsets of each estimator come from one seed, drawn once.
-    seed = np.random.default_rng(random_state).integers(2**63)
-
-    def run(fresh: Any, source: Source) -> tuple[Array, Array]:
-        rows = source.rows("Subset stability")
-        options.count("subset_size", subset_size, 4, rows.n_rows, auto=False)
-        reference = fresh._fit_source(source).components_
-
-        def proximity(random: np.random.Generator) -> float:
-            subset = rows.take(np.sort(random.choice(rows.n_rows, subset_size, replace=False)))
-            refit = fresh._frozen().set_params(regularization=fresh.regularization, penalty=fresh.penalty)
-            return closeness(refit._fit_source(MemorySource([subset], source.schema)).components_, reference)
-
-        return np.array(resample(proximity, rows.between(0, subset_size), n_subsets, seed)), reference
-
-    results = {name: analyse(estimator, X, y, None, run) for name, estimator in estimators.items()}
-    proximities, references = (dict(zip(results, parts)) for parts in zip(*results.values()))
-    return Stability(proximities, references, subset_size)

@@ -1,0 +1,44 @@
+"""Look inside a fitted model, be it an estimator, a regressor or a pipeline."""
+
+from typing import Any
+
+from scipy.special import ndtri
+
+from ..core.arrays import Array
+
+
+def steps_of(model: Any) -> list[Any]:
+    """Return a pipeline's estimators, or a lone estimator as a list of one."""
+    return [step for _, step in model.steps] if hasattr(model, "steps") else [model]
+
+
+def final_step(model: Any) -> Any:
+    return steps_of(model)[-1]
+
+
+def reducer_of(model: Any) -> Any:
+    """Return the estimator that found a model's directions."""
+    return getattr(final_step(model), "reducer_", final_step(model))
+
+
+def preprocessed_rows(model: Any, X: Any) -> Any:
+    """Return rows as a pipeline's last step sees them."""
+    for step in steps_of(model)[:-1]:
+        X = step._of_rows()(X)
+    return X
+
+
+def column_names(model: Any) -> list[str]:
+    return [model._schema.name(column) for column in range(model.n_features_in_)]
+
+
+def standardised_loadings(reducer: Any) -> Array:
+    """Return how much each index moves for a standard deviation of each column."""
+    return reducer.components_ * reducer.scale_
+
+
+def half_widths(reducer: Any, level: float) -> Array | None:
+    errors = getattr(reducer, "standard_errors_", None)
+    return (
+        None if errors is None or not getattr(reducer, "dimension_", 1) else ndtri((1 + level) / 2) * errors
+    )
