@@ -1,9 +1,10 @@
-"""Every estimator, function and command with default settings, beside a yardstick.
+"""Every estimator, function, plot and command with default settings, beside a yardstick.
 
 Rows are 2,000 (small), 50,000 (usual) and 500,000 (ten times), of 24 columns. Memory is the peak that
 NumPy allocates at the largest size or, for commands, that of the whole process.
 """
 
+import io
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
+from matplotlib.figure import Figure
 from sklearn.cross_decomposition import PLSRegression
 from statsmodels.regression import dimred
 
@@ -46,7 +48,7 @@ ESTIMATORS = {
     "StreamSIR": "XᵀX",
     "SIRRegressor": "one PLS fit",
 }
-quick = partial(seconds, repeats=3, budget=0.5)
+quick = partial(seconds, repeats=50, budget=0.3)
 
 
 def report(name, jobs, yardstick, yardsticks):
@@ -102,6 +104,7 @@ def in_batches(X, y):
 def functions(samples, marks, folder):
     table("Other functions", "call", *HEADINGS)
     student, regressor, sir = (kind().fit(*samples[1]) for kind in (ss.StudentSIR, ss.SIRRegressor, ss.SIR))
+    stream = ss.StreamSIR().fit(*samples[1])
     few = {"n_resamples": 20}
     calls = {
         "transform": lambda X, y: sir.transform(X),
@@ -109,6 +112,7 @@ def functions(samples, marks, folder):
         "predict_interval": lambda X, y: regressor.predict_interval(X),
         "is_outside": lambda X, y: regressor.is_outside(X),
         "row_weights": student.row_weights,
+        "StreamSIR.predict": lambda X, y: stream.predict(X),
         "Preprocess": lambda X, y: ss.Preprocess().fit_transform(X),
         "partial_fit, by 10,000": in_batches,
         "choose_method": ss.choose_method,
@@ -118,6 +122,7 @@ def functions(samples, marks, folder):
         "bootstrap_grid, 20 resamples": partial(ss.bootstrap_grid, ss.SIR(), **few),
         "bootstrap_loadings, 20 resamples": partial(ss.bootstrap_loadings, ss.SIR(), **few),
         "subset_stability": partial(ss.subset_stability, ss.SIR(), subset_size=1000),
+        "datasets.make_model": lambda X, y: ss.datasets.make_model("III", *X.shape),
         "evaluate": partial(ss.evaluate, ss.SIRRegressor()),
     }
     for name, call in calls.items():
@@ -131,6 +136,45 @@ def functions(samples, marks, folder):
         "proximity": partial(ss.proximity, sir.components_, student.components_),
     }.items():
         row(name, duration(quick(call)))
+
+
+def drawn(plot, *arguments):
+    figure = Figure(figsize=(4.8, 3.7), layout="constrained")
+    plot(*arguments, ax=figure.subplots())
+    figure.savefig(io.BytesIO(), format="png", dpi=160)
+
+
+def plots(samples):
+    table("Plots, drawn and saved as PNG", "plot", *HEADINGS)
+    marks = [quick(partial(drawn, lambda x, y, ax: ax.scatter(x, y, 4), X[:, 0], y)) for X, y in samples]
+    X, y = samples[0]
+    student, ridge, stream = (
+        ss.StudentSIR().fit(X, y),
+        ss.SIR(regularization="ridge").fit(X, y),
+        ss.StreamSIR(),
+    )
+    for name, arguments in {
+        "index": lambda X, y: (student, X, y),
+        "plane": lambda X, y: (student, X, y),
+        "weights": lambda X, y: (student, X, y),
+        "predicted": lambda X, y: (y, X[:, 0]),
+    }.items():
+        jobs = [partial(drawn, getattr(ss.plot, name), *arguments(*own)) for own in samples]
+        report(name, jobs, "a bare scatter plot", marks)
+    for block in ss.datasets.make_stream("drift", 1000, random_state=0):
+        stream.partial_fit(block.X, block.y)
+    table("Plots that show no rows; the stream has 1,000 blocks", "plot", "time")
+    for name, subject in {
+        "eigenvalues": student,
+        "loadings": student,
+        "validation": ridge,
+        "bootstrap_surface": ss.bootstrap_grid(ss.SIR(), X, y),
+        "stability": ss.subset_stability([ss.SIR(), ss.StudentSIR()], X, y, subset_size=500),
+        "stream_timeline": stream,
+        "stream_weights": stream,
+    }.items():
+        row(name, duration(quick(partial(drawn, getattr(ss.plot, name), subject))))
+    row("empty axes", duration(quick(partial(drawn, lambda ax: None))))
 
 
 def shapes():
@@ -206,5 +250,6 @@ def main():
         marks["reading it"] = [quick(partial(pq.read_table, path)) for path in paths]
         estimators(samples, paths, marks)
         functions(samples, marks, folder)
+        plots(samples)
         shapes()
         commands(paths, marks, folder)

@@ -192,6 +192,21 @@ def test_evaluate_and_dimension(cli, table):
     assert "needs unregularised SIR" in cli("dimension t.csv --target y --resamples 20 --method save").stderr
 
 
+def test_evaluate_chooses_its_method_without_the_held_out_rows(cli, table, monkeypatch):
+    seen = []
+
+    def watched(source, **options):
+        seen.append(source.n_rows)
+        return slicespan.choose_method(source, **options)
+
+    monkeypatch.setattr("slicespan.analysis.evaluation.choose_method", watched)
+    table.assign(y=(table.a - table.b) ** 2).to_csv("t.csv", index=False)
+    result = cli("evaluate t.csv --target y --folds 2 --json").json
+    assert seen == [250, 250]
+    assert result["method"] in ("save", "dr")
+    assert result["r2"]["slicespan"] > 0.9
+
+
 def test_a_local_cluster_gives_the_same_fit(cli, table):
     table.to_parquet("t.parquet", row_group_size=100)
     alone, together = (
@@ -385,6 +400,25 @@ def test_no_row_counts_twice_however_a_log_changes(cut, cli):
     result = cli(call)
     assert rows_in(result.json) == 998
     assert "edited" in result.stderr
+
+
+@pytest.mark.parametrize("cut", ["", "--block-size 130", "--block-by day"])
+@pytest.mark.parametrize("order", [1, -1], ids=["oldest first", "newest first"])
+def test_no_row_counts_twice_where_rolling_exports_overlap(order, cut, cli):
+    log = pd.concat(write_blocks(6, scenario="stationary"), ignore_index=True)
+    for first, end in [(0, 330), (90, 500), (499, 700), (695, 900), (900, 1000), (450, 1200)]:
+        log[first:end][::order].to_csv("export.csv", index=False)
+        assert rows_in(cli(f"stream s.npz export.csv --target y --json {cut}").json) == end
+
+
+def test_rows_that_repeat_by_chance_are_all_taken_in(cli):
+    random = np.random.default_rng(0)
+    for day in range(1, 13):
+        X = random.integers(2, size=(100, 2))
+        pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": X[:, 0] + random.integers(2, size=100)}).to_csv(
+            "day.csv", index=False
+        )
+        assert rows_in(cli("stream s.npz day.csv --target y --json").json) == 100 * day
 
 
 def test_a_file_that_holds_earlier_files_adds_only_its_new_rows(cli):

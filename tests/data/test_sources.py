@@ -297,6 +297,16 @@ def test_workers_read_their_own_parts_of_files(form, client, tmp_path):
 
 
 @on_cluster
+@pytest.mark.parametrize("beside_text", [False, True])
+def test_workers_leave_out_a_totals_row_that_no_one_part_shows(beside_text, client, tmp_path):
+    paths = [write("parquet", pd.concat([FRAME, FRAME.sum().to_frame().T], ignore_index=True), tmp_path)]
+    paths += [write("csv", FRAME, tmp_path)] * beside_text
+    source = scan(paths, target="x5", distributed=True)
+    assert_same_fit(SIR(2, n_slices=9).fit(source), SIR(2, n_slices=9).fit(X, Y, len(paths)))
+    assert source.audit.totals_rows == 1
+
+
+@on_cluster
 def test_a_worker_killed_during_a_fit_changes_nothing(client):
     import os
     import signal

@@ -35,6 +35,13 @@ def test_they_find_a_symmetric_link(model, regularization):
     assert model.dimension_ == 1 or regularization != "auto"
 
 
+@pytest.mark.parametrize("kind", [SAVE, DirectionalRegression])
+@pytest.mark.parametrize(("name", "n", "d"), [("symmetric", 2000, 1), ("III", 20_000, 2)])
+def test_heavy_tails_neither_add_nor_hide_a_direction(kind, name, n, d):
+    samples = [make_model(name, n, law="student", random_state=[5, seed]) for seed in range(10)]
+    assert sum(kind().fit(X, y).dimension_ == d for X, y, _ in samples) >= 9
+
+
 def test_cross_validation_moves_alpha_toward_the_moment_that_carries_y():
     chosen = {
         name: np.mean(

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -184,3 +186,14 @@ def test_a_refused_batch_changes_nothing(base):
     with pytest.raises(DataError, match="infinity"):
         model.partial_fit(X * [1, np.inf, 1, 1, 1, 1], y)
     np.testing.assert_allclose(model.partial_fit(X[250:], y[250:]).components_, SIR().fit(X, y).components_)
+
+
+def test_diagnostics_are_those_of_the_rows_at_the_fit_and_no_pickle_keeps_a_row():
+    X, y, _ = make_model("I", 600, law="student", random_state=0)
+    expected, given = SIR().fit(X, y), X.copy()
+    model = SIR().fit(given, y)
+    given[:] = 0
+    pickled = pickle.dumps(model)
+    assert not any(value.tobytes() in pickled for value in X[:, 3])
+    assert pickle.loads(pickled).linearity_ == expected.linearity_
+    np.testing.assert_array_equal(model.standard_errors_, expected.standard_errors_)

@@ -20,7 +20,9 @@ from ..errors import DataError, FitWarning, OptionError
 from ..estimators import options
 from ..estimators.inspection import steps_of
 from ..estimators.regressor import SIRRegressor
+from ..estimators.sir import SIR
 from ..tables import Tabular, TextTable
+from .choice import choose_method
 
 OURS = "slicespan"
 _SAMPLE_ROWS, _SAMPLE_CELLS = 50_000, 2**23
@@ -35,6 +37,8 @@ class Evaluation(Tabular):
     weights: Array
     predictions: dict[str, Array]
     description: str
+    #: The unfitted reducer of each fold.
+    reducers: list[Any]
 
     @property
     def rmse(self) -> dict[str, float]:
@@ -65,7 +69,14 @@ class Evaluation(Tabular):
 
 
 def evaluate(
-    model: Any, X: Any, y: Any = None, *, cv: Any = 5, test: Any = None, groups: Any = None
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    cv: Any = 5,
+    test: Any = None,
+    groups: Any = None,
+    choose: bool = False,
 ) -> Evaluation:
     """Compare a model's held-out error with that of PLS and ridge, on the same folds.
 
@@ -81,17 +92,25 @@ def evaluate(
     cv : int or splitter
     test : (X, y) or the result of `scan`, optional
         A test set, in place of cross-validation.
+    choose : bool
+        Whether `choose_method` picks the reducer from each fold's training rows, with the options of the
+        model's own, which must be `SIR`. Choosing once beforehand would flatter the result.
     """
     *steps, regressor = steps_of(model)
     if not isinstance(regressor, SIRRegressor):
         raise OptionError(
             f"evaluate needs a SIRRegressor, or a Pipeline that ends in one, not {type(regressor).__name__}."
         )
+    reducer = regressor.reducer or SIR()
+    if choose and not isinstance(reducer, SIR):
+        raise OptionError(f"With choose=True the reducer must be SIR, not {type(reducer).__name__}.")
     source = regressor._training_source(X, y, None, None, groups)
     if not source.schema.has_one_number:
         raise DataError("Evaluation needs one numeric response and no covariate.")
     automatic = test is not None or not hasattr(cv, "split")
     rows = source.fitted(_checked_sample) if automatic else source.settle().rows("A splitter")
+    # A refusal should count all the rows, and not those of one fold.
+    reducer._checked_layout(MemorySource.of(rows, source.schema))
     if test is None:
         pairs = list(splits(rows, options.count("cv", cv, 2) if automatic else cv))
         description = f"{len(pairs)}-fold cross-validation on {rows.weights.sum():,.0f} rows"
@@ -104,23 +123,24 @@ def evaluate(
         pairs = [(rows._replace(w=rows.weights), held_out._replace(w=held_out.weights))]
         description = f"Test set of {held_out.n_rows:,} rows, after training on {rows.n_rows:,}"
 
-    def predict(pair: tuple[Chunk, Chunk]) -> Array:
+    def predict(pair: tuple[Chunk, Chunk]) -> tuple[Array, Any]:
         train, new = pair
         for step in steps:
             fitted = clone(step).fit(train.X, train.y)
             train, new = train._replace(X=fitted.transform(train.X)), new._replace(X=fitted.transform(new.X))
-        ours = clone(regressor).fit(MemorySource.of(train, source.schema))
-        return np.column_stack(
-            [ours._predictor()(new.X), _tuned_pls(train, new.X), _tuned_ridge(train, new.X)]
-        )
+        training = MemorySource.of(train, source.schema)
+        own = choose_method(training, **reducer.get_params(deep=False)).estimator if choose else reducer
+        ours = clone(regressor).set_params(reducer=own).fit(training)._predictor()
+        return np.column_stack([ours(new.X), _tuned_pls(train, new.X), _tuned_ridge(train, new.X)]), own
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FitWarning)
         # PLS runs out of components on data of low rank, and says so in several ways.
         warnings.filterwarnings("ignore", module="sklearn.cross_decomposition")
-        predicted = np.concatenate(list(parallel_map(predict, pairs)))
+        predicted, reducers = zip(*parallel_map(predict, pairs))
     observed = concatenate([new._replace(X=new.X[:, :0]) for _, new in pairs])
-    return Evaluation(observed.y, observed.w, dict(zip((OURS, "PLS", "ridge"), predicted.T)), description)
+    predictions = dict(zip((OURS, "PLS", "ridge"), np.concatenate(predicted).T))
+    return Evaluation(observed.y, observed.w, predictions, description, list(reducers))
 
 
 def _checked_sample(source: Source) -> Chunk:

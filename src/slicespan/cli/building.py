@@ -22,7 +22,8 @@ def estimator_options(options: Options) -> Options:
 
 
 def named_estimator(method: str, options: Options) -> Any:
-    kind, given = getattr(slicespan, CLASS_NAMES[method]), estimator_options(options)
+    """Return the estimator that a word of `--method` names. Auto starts from SIR."""
+    kind, given = getattr(slicespan, CLASS_NAMES.get(method, "SIR")), estimator_options(options)
     if foreign := [
         name
         for name in given
@@ -32,12 +33,15 @@ def named_estimator(method: str, options: Options) -> Any:
     return kind(**given | ({"alpha": 1.0} if method == "sir2" else {}))
 
 
+def asked_method(options: Options) -> str:
+    return options.get("method") or ("sir-alpha" if options.get("alpha") is not None else "auto")
+
+
 def chosen_estimator(source: Any, options: Options, progress: Progress) -> tuple[Any, str | None]:
     """Return the estimator that the options name or, for auto, the one that the data call for and why."""
-    method = options.get("method") or ("sir-alpha" if options.get("alpha") is not None else "auto")
-    if method != "auto":
-        return named_estimator(method, options), None
-    named_estimator("sir", options)
+    estimator = named_estimator(asked_method(options), options)
+    if asked_method(options) != "auto":
+        return estimator, None
     source.settle()
     progress.stage("Choosing a method")
     choice = slicespan.choose_method(source, **estimator_options(options))

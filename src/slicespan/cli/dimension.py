@@ -27,7 +27,7 @@ _SHOWN: dict[str, tuple[str, str, Callable[[float], str]]] = {
 @click.command()
 @flags.files
 @flags.table()
-@flags.method(automatic=False)
+@flags.method(automatic=False, components=False)
 @click.option(
     "--max-dimension",
     type=click.IntRange(1, 50),
@@ -56,7 +56,7 @@ def dimension(
         from . import building, describing, opening
 
         source = opening.open_files(files, options, progress)
-        estimator = building.named_estimator(options["method"] or "sir", options | {"n_components": None})
+        estimator = building.named_estimator(options["method"] or "sir", options)
         default = estimator.fit(source).dimension_
         rows = source.settle().sample(source.schema.rows_within(_RESAMPLED_CELLS, 2000, _RESAMPLED_ROWS))
         sample = MemorySource([rows], source.schema)

@@ -1,5 +1,6 @@
 """slicespan evaluate"""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,10 @@ def evaluate(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Compare held-out error with PLS and ridge, on the same folds."""
+    """Compare held-out error with PLS and ridge, on the same folds.
+
+    The default method is chosen anew from each fold's training rows.
+    """
     with Progress() as progress:
         import slicespan
 
@@ -45,14 +49,15 @@ def evaluate(
         outputs.check_outputs(
             [page], [path for own in (source, held_out) if own for path in outputs.input_files(own)]
         )
-        step = building.preprocessor(options)
-        reducer, _ = building.chosen_estimator(building.preprocessed(source, step), options, progress)
-        regressor = slicespan.SIRRegressor(reducer)
+        method = building.asked_method(options)
+        regressor = slicespan.SIRRegressor(building.named_estimator(method, options))
+        model = building.chained(building.preprocessor(options), regressor)
         progress.stage("Evaluating")
-        result = slicespan.evaluate(building.chained(step, regressor), source, cv=folds, test=held_out)
+        result = slicespan.evaluate(model, source, cv=folds, test=held_out, choose=method == "auto")
         known = describing.about(source, options)
-        method, _, title = method_of(reducer)
-        facts = {"Method": title} | describing.data_facts(known)
+        used = Counter(map(method_of, result.reducers)).most_common()
+        titles = [own.title + f" in {count} of {folds} folds" * (len(used) > 1) for own, count in used]
+        facts = {"Method": ", ".join(titles)} | describing.data_facts(known)
         if page:
             from ..viz.report import evaluation_report
 
@@ -60,7 +65,7 @@ def evaluate(
     if as_json:
         describing.echo_json(
             {
-                "method": method,
+                "method": used[0][0].word,
                 "rmse": result.rmse,
                 "r2": result.r2,
                 "verdict": result.verdict,

@@ -84,19 +84,22 @@ def table(target_required: bool = True) -> Decorator:
     )
 
 
-def method(automatic: bool = True) -> Decorator:
+_components = click.option(
+    "--components",
+    "n_components",
+    type=_AutoOrNumbers(),
+    metavar="D",
+    help="How many directions. [default: auto]",
+)
+
+
+def method(automatic: bool = True, components: bool = True) -> Decorator:
     default = "auto" if automatic else "sir"
     return _together(
         click.option(
             "--method", type=_choice(*["auto"] * automatic, *CLASS_NAMES), help=f"[default: {default}]"
         ),
-        click.option(
-            "--components",
-            "n_components",
-            type=_AutoOrNumbers(),
-            metavar="D",
-            help="How many directions. [default: auto]",
-        ),
+        *[_components] * components,
         click.option(
             "--slices",
             "n_slices",

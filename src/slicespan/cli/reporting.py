@@ -68,7 +68,7 @@ def _batches(source: FileSource, identifier: str | None) -> Any:
         return
     carried = [*([identifier] if identifier else []), *source.selection.targets[: source.schema.labels]]
     read = 0
-    for rows, complete, columns in source.screened(carried):
+    for rows, complete, columns, _ in source.screened(carried):
         positions = np.arange(rows.n_rows) if complete is None else np.flatnonzero(complete)
 
         def name(row: int, positions: Any = positions, columns: Any = columns, read: int = read) -> str:

@@ -60,6 +60,8 @@ def run(
         from .reporting import write_report
 
         write_report(page, intake.stream, None)
+    for note in intake.stream.notes() if hasattr(intake.stream, "components_") else []:
+        click.echo(printable(f"Note: {note}"), err=True)
     if as_json:
         describing.echo_json(describing.model_record(intake.stream) | {"blocks": intake.records})
 

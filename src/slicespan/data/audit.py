@@ -8,6 +8,7 @@ import numpy as np
 from ..core.arrays import Array
 from ..errors import DataError
 from .formats.table import NoRows, listing
+from .totals import Foot
 
 _PLACEHOLDERS = (-9999.0, -999.0, -99.0)
 # Other values count as near a placeholder if they are below this share of it.
@@ -26,6 +27,8 @@ class Audit:
     #: By column and placeholder: how often it stands there, and how many other values lie near it.
     placeholders: Counter[tuple[str, float]] = field(default_factory=Counter)
     near: Counter[tuple[str, float]] = field(default_factory=Counter)
+    #: From workers: the number of its file, and the foot of each part that they read.
+    feet: list[tuple[int, Foot]] = field(default_factory=list, repr=False, compare=False)
 
     def __add__(self, other: "Audit") -> "Audit":
         return Audit(*(own + getattr(other, name) for name, own in vars(self).items()))

@@ -13,7 +13,7 @@ from ..core.quantiles import Distribution, SortedResponse
 from ..core.threads import n_threads
 from .schema import Schema
 from .source import Source
-from .tiling import join_rows, pieces, reduce_chunks, tile_rows
+from .tiling import join_rows, pieces, reduce_chunks, tile_bytes_for, tile_rows
 
 # Multiplications in XᵀX below which starting threads costs more than it saves.
 _WORTH_A_THREAD = 2**24
@@ -39,11 +39,13 @@ class MemorySource(Source):
         if len(self.chunks) != 1:
             return reduce_chunks(function, self.chunks)
         whole = self.chunks[0]
-        n_tiles = -(-whole.n_rows // tile_rows(whole.X))
+        tile_bytes = tile_bytes_for(whole.X)
+        n_tiles = -(-whole.n_rows // tile_rows(whole.X, tile_bytes))
         if n_tiles <= 1 and whole.n_rows * whole.X.shape[1] ** 2 < _WORTH_A_THREAD:
             return result_on_host(function(whole.dense()))
         threads = n_threads()
-        return reduce_chunks(function, pieces(whole, threads * min(max(n_tiles // (4 * threads), 1), 4)))
+        shares = pieces(whole, threads * min(max(n_tiles // (4 * threads), 1), 4))
+        return reduce_chunks(function, shares, tile_bytes)
 
     def responses(self) -> Source:
         return MemorySource(

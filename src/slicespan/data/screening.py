@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.arrays import Array
-from ..core.chunk import Chunk
+from ..core.chunk import Chunk, merge
 from ..errors import DataError
 from .audit import Audit, count_placeholders
 from .formats.cells import to_labels
 from .formats.table import Table, reading
 from .labels import label_codes
 from .selection import Selection
-from .totals import _rows_before_totals
+from .totals import Foot
 
 
 @dataclass
@@ -49,6 +49,8 @@ class Screened(NamedTuple):
     complete: Array | None
     #: The carried columns, with every row.
     carried: list[Any]
+    #: What the table's rows add up to so far.
+    foot: Foot
 
 
 def screen(
@@ -58,14 +60,18 @@ def screen(
     audit: Audit,
     start: int,
     carried: Sequence[str] = (),
+    foot: Foot | None = None,
 ) -> Iterator[Screened]:
-    """Yield a table's batches, with rows numbered from `start`, and add what is found to `audit`."""
+    """Yield a table's batches, with rows numbered from `start`, and add what is found to `audit`.
+
+    Where the table is the last part of a file, `foot` is that of the parts before it.
+    """
     roles = [*selection.targets, *selection.extras.values()]
     labelled = [name for name in roles if name in selection.labelled]
     numeric = [*selection.predictors, *(name for name in roles if name not in selection.labelled)]
     own = [*table.resolve(selection.predictors), *table.resolve(numeric[len(selection.predictors) :])]
     table.missing_words = missing.words
-    names, totals, position = [*numeric, *labelled], np.zeros(len(numeric)), table.first_row
+    names, position = [*numeric, *labelled], table.first_row
     with reading(table.path):
         for batch in table.batches(own, [*table.resolve(labelled), *carried]):
             values, extra = _blanked(batch.numbers, missing.numbers), batch.carried[len(labelled) :]
@@ -80,12 +86,10 @@ def screen(
             sums, gaps = _inspect(values, names, table.label, position)
             if missing.suspicious:
                 count_placeholders(values, names, audit)
-            totals += sums[: len(numeric)]
+            foot = merge(foot, Foot(len(values), sums[: len(numeric)], values[:, : len(numeric)]))
             may_be_last = table.n_rows is None or position + len(values) == table.first_row + table.n_rows
             if selection.predictors and may_be_last:
-                kept = _rows_before_totals(
-                    values[:, : len(numeric)], totals, position - table.first_row, batch.n_suspect
-                )
+                kept = len(values) - foot.n_totals_rows(batch.n_suspect)
                 audit.totals_rows += len(values) - kept
                 values, extra = values[:kept], [column[:kept] for column in extra]
             rows, complete = _chunk(values, names, selection, start + position), None
@@ -96,7 +100,7 @@ def screen(
             audit.rows_read += len(values)
             audit.rows_left_out += len(values) - rows.n_rows
             position += len(values)
-            yield Screened(rows, complete, extra)
+            yield Screened(rows, complete, extra, foot)
     audit.totals_rows += table.totals_rows
 
 

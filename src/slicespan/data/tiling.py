@@ -19,13 +19,20 @@ _TILE_BYTES, _DEVICE_TILE_BYTES = 2**21, 2**28
 np.empty(12 * _TILE_BYTES, dtype=np.uint8)
 
 
-def tile_rows(X: Any) -> int:
+def tile_rows(X: Any, tile_bytes: int | None = None) -> int:
     if not X.shape[1]:
         return 2**17
     p = max(X.shape[1], 8)
     on_accelerator = "cpu" not in str(getattr(X, "device", "cpu")).lower()
     # With many columns the p × p product dominates, and needs enough rows to pay for adding it up.
-    return max((_DEVICE_TILE_BYTES if on_accelerator else _TILE_BYTES) // (8 * p), min(4 * p, 5000))
+    return max(
+        (_DEVICE_TILE_BYTES if on_accelerator else tile_bytes or _TILE_BYTES) // (8 * p), min(4 * p, 5000)
+    )
+
+
+def tile_bytes_for(X: Any) -> int:
+    """Return a tile size for data in memory, at which a pass's temporaries stay small beside X."""
+    return _TILE_BYTES if 8 * X.shape[0] * X.shape[1] > 48 * _TILE_BYTES else _TILE_BYTES // 2
 
 
 def pieces(chunk: Chunk, count: int) -> list[Chunk]:
@@ -33,18 +40,22 @@ def pieces(chunk: Chunk, count: int) -> list[Chunk]:
     return [chunk.between(first, last) for first, last in pairwise(ends)]
 
 
-def tiles(chunk: Chunk) -> Iterator[Chunk]:
-    for tile in pieces(chunk, max(-(-chunk.n_rows // tile_rows(chunk.X)), 1)):
+def tiles(chunk: Chunk, tile_bytes: int | None = None) -> Iterator[Chunk]:
+    for tile in pieces(chunk, max(-(-chunk.n_rows // tile_rows(chunk.X, tile_bytes)), 1)):
         # Turn a frame's columns into rows at once, so that a pass does not hold the tile in both forms.
         yield tile._replace(X=centred(tile.X.stacked(), None)) if isinstance(tile.X, Columns) else tile
 
 
-def reduce_tiles(function: Callable[[Chunk], Any], chunk: Chunk) -> Any:
-    return merge_all(map(function, tiles(chunk))) if chunk.n_rows else None
+def reduce_tiles(function: Callable[[Chunk], Any], chunk: Chunk, tile_bytes: int | None = None) -> Any:
+    return merge_all(map(function, tiles(chunk, tile_bytes))) if chunk.n_rows else None
 
 
-def reduce_chunks(function: Callable[[Chunk], Any], chunks: Iterable[Chunk]) -> Any:
-    return result_on_host(merge_all(parallel_map(partial(reduce_tiles, function), chunks)))
+def reduce_chunks(
+    function: Callable[[Chunk], Any], chunks: Iterable[Chunk], tile_bytes: int | None = None
+) -> Any:
+    return result_on_host(
+        merge_all(parallel_map(partial(reduce_tiles, function, tile_bytes=tile_bytes), chunks))
+    )
 
 
 def join_rows(parts: list[Array]) -> Array:

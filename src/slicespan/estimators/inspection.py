@@ -39,6 +39,4 @@ def standardised_loadings(reducer: Any) -> Array:
 
 def half_widths(reducer: Any, level: float) -> Array | None:
     errors = getattr(reducer, "standard_errors_", None)
-    return (
-        None if errors is None or not getattr(reducer, "dimension_", 1) else ndtri((1 + level) / 2) * errors
-    )
+    return None if errors is None or not reducer.dimension_ else ndtri((1 + level) / 2) * errors

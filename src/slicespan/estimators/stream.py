@@ -61,6 +61,8 @@ class StreamSIR(Projection):
     ----------
     components_, eigenvalues_, mean_, scale_, n_components_
         The current estimate. Its signs do not flip from block to block.
+    dimension_ : int
+        `n_components_`, or 0 while no block has shown signal.
     n_blocks_, n_samples_, n_waiting_ : int
         The blocks fitted, their rows, and the rows that wait for more.
     regime_labels_ : array of int
@@ -218,6 +220,18 @@ class StreamSIR(Projection):
         return [
             "the response" if column == self.n_features_in_ else self._schema.name(column) for column in far
         ][-5:]
+
+    def notes(self) -> list[str]:
+        own = self.estimator or SIR()
+        unseen = (
+            f"{type(own).__name__} sees no direction that carries y in the blocks so far.{own._blind_spot}"
+        )
+        return super().notes() + [unseen] * (not self.dimension_)
+
+    @property
+    def dimension_(self) -> int:
+        check_is_fitted(self)
+        return self.n_components_ if self._combiner.has_signal else 0
 
     @property
     def history_(self) -> dict[str, list[Any]]:

@@ -97,7 +97,7 @@ def _stream_facts(stream: Any) -> dict[str, str]:
         "Blocks": f"{stream.n_blocks_:,} ({counts}){waiting}",
         "Estimate": f"{stream.combine}, from {np.count_nonzero(stream.block_weights_):,} blocks",
         "Eigenvalues": _spectrum(stream),
-        "Dimension": str(stream.n_components_),
+        "Dimension": str(stream.dimension_),
     }
 
 

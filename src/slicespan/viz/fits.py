@@ -20,7 +20,7 @@ def eigenvalues(model: Any, *, choice: Any = None, ax: Axes | None = None) -> Ax
     The evidence is the p-values of `choice`, a result of `select_dimension`, or else what the fit used.
     """
     reducer, ax = reducer_of(model), prepared(ax, "direction", "eigenvalue")
-    d = choice.dimension if choice else getattr(reducer, "dimension_", reducer.n_components_)
+    d = choice.dimension if choice else reducer.dimension_
     values = reducer.eigenvalues_[: max(_MOST_EIGENVALUES, d + 1)]
     bars = ax.bar(
         np.arange(1, len(values) + 1), values, color=[BLUE if k < d else GREY for k in range(len(values))]

@@ -71,7 +71,7 @@ def evaluation_report(path: Path, evaluation: Any, facts: dict[str, str], target
 
 def _finding(model: Any, target: str) -> str:
     reducer, last = reducer_of(model), final_step(model)
-    d, p = getattr(reducer, "dimension_", reducer.n_components_), reducer.n_features_in_
+    d, p = reducer.dimension_, reducer.n_features_in_
     if not d:
         return f"This method finds no combination of the {p:,} predictors that carries information about {target}."
     sizes, margins = np.abs(standardised_loadings(reducer)[0]), half_widths(reducer, 0.95)

@@ -3,15 +3,18 @@
 from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import replace
+from itertools import groupby
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
-from ...core.chunk import Chunk
+from ...core.chunk import Chunk, merge_all
 from ...errors import DataError
 from ..audit import Audit
 from ..formats.table import STDIN, Table
 from ..screening import MissingValues, screen
 from ..selection import Selection
 from ..source import ROWS_PER_PART, RowsLeftOut
+from ..totals import Foot
 from . import dask
 from .passes import Cluster
 
@@ -28,6 +31,8 @@ class _FilePart:
     audit: Audit | None = None
     #: The chunks of a text file, which is parsed only once.
     parsed: list[Chunk] | None = None
+    #: The foot of a file's earlier parts, once they have shown that this part ends in their totals.
+    above: Foot | None = None
 
     def __init__(self, pieces: list[tuple[int, Table]], selection: Selection, missing: MissingValues) -> None:
         self._pieces, self._selection, self._missing = pieces, selection, missing
@@ -38,8 +43,11 @@ class _FilePart:
             return
         self.audit = Audit()
         for number, table in self._pieces:
-            for batch in screen(table, self._selection, self._missing, self.audit, number * ROWS_PER_PART):
+            batch, start = None, number * ROWS_PER_PART
+            for batch in screen(table, self._selection, self._missing, self.audit, start, foot=self.above):
                 yield batch.rows
+            if batch is not None:
+                self.audit.feet.append((number, batch.foot.trimmed()))
 
 
 def _parsed(part: _FilePart) -> _FilePart:
@@ -61,8 +69,14 @@ class FileCluster(Cluster):
         if not pieces:
             Audit().refuse_empty()
         parts = [_FilePart([piece], files.selection, files.missing) for piece in pieces]
+        self._last_parts = {number: part for (number, piece), part in zip(pieces, parts) if piece.n_rows}
         if files.n_listed_rows is None:
-            super().__init__(list(dask.persist(*map(dask.delayed(_parsed), parts))), files.schema)
+            # Text is parsed once. A binary file among it is read in each pass, as it is by itself.
+            kept = [
+                part if piece.n_rows is not None else dask.delayed(_parsed)(part)
+                for (_, piece), part in zip(pieces, parts)
+            ]
+            super().__init__(list(dask.persist(*kept)), files.schema)
             return
         y_alone = replace(files.selection, predictors=[])
         step = -(-_RESPONSE_ROWS_PER_TASK * len(pieces) // max(files.n_listed_rows, 1))
@@ -75,7 +89,23 @@ class FileCluster(Cluster):
         audit.refuse_placeholders()
         audit.refuse_empty()
         self._files.audit = audit
-        if self._responses is not None and self._responses.n_rows != audit.rows_read - audit.rows_left_out:
-            self._responses = self._n_rows = self._sample = None
+        miscounted = (
+            self._responses is not None and self._responses.n_rows != audit.rows_read - audit.rows_left_out
+        )
+        if self._found_totals(audit) or miscounted:
+            self._responses = self._n_rows = self._sample = self._preview = None
             raise RowsLeftOut
         return result
+
+    def _found_totals(self, audit: Audit) -> bool:
+        """Tell a file's last part if its last row sums the file, which no one part can show."""
+        found = False
+        for number, entries in groupby(audit.feet, key=itemgetter(0)):
+            *earlier, last = (foot for _, foot in entries)
+            if (
+                earlier
+                and self._last_parts[number].above is None
+                and merge_all([*earlier, last]).n_totals_rows()
+            ):
+                self._last_parts[number].above, found = merge_all(earlier), True
+        return found
