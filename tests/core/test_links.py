@@ -19,9 +19,9 @@ def test_the_spline_recovers_a_smooth_function_and_its_gradient_is_its_slope(d):
     assert rmse(link(new), truth(new)) < 0.06
     for compress in (False, True):
         link.compress, step = compress, 1e-5 * np.eye(d)[0]
-        np.testing.assert_allclose(
-            link.gradient(new)[:, 0], (link(new + step) - link(new - step)) / 2e-5, atol=1e-4
-        )
+        values, slopes = link.with_gradient(new)
+        np.testing.assert_allclose(values, link(new), atol=1e-9)
+        np.testing.assert_allclose(slopes[:, 0], (link(new + step) - link(new - step)) / 2e-5, atol=1e-4)
 
 
 @pytest.mark.parametrize("shape", [lambda z: 2 * z, np.arcsinh])

@@ -51,11 +51,19 @@ class SplineLink:
             + _cubes(u, self.knots) @ beside(self.bends, u)
         )
 
-    def gradient(self, indices: Array) -> Array:
+    def with_gradient(self, indices: Array) -> tuple[Array, Array]:
+        """Return the link's values and its slopes along each index, from one set of distances."""
         u = self._coordinates(indices)
-        pulls = 3 * np.sqrt(_squared_distances(u, self.knots)) * self.bends
-        slopes = self.linear[1:] + u * pulls.sum(axis=1, keepdims=True) - pulls @ self.knots
-        return slopes / self.scale / (np.cosh(u / _SOFT_LIMIT) if self.compress else 1)
+        squares = _squared_distances(u, self.knots)
+        distances = np.sqrt(squares)
+        # The gradient of Σ b r³ is 3 Σ b r (u − knot).
+        pulls = distances @ (
+            3 * np.column_stack([np.ones(len(self.knots)), self.knots]) * self.bends[:, None]
+        )
+        squares *= distances
+        values = self.linear[0] + u @ self.linear[1:] + squares @ self.bends
+        slopes = self.linear[1:] + u * pulls[:, :1] - pulls[:, 1:]
+        return values, slopes / self.scale / (np.cosh(u / _SOFT_LIMIT) if self.compress else 1)
 
 
 def straight_link(intercept: float, slope: float) -> SplineLink:

@@ -62,7 +62,8 @@ def sums_of(z: Array, design: Array, size: int, w: Array | None, second_order: b
     if not second_order:
         return Sums(scaled.T @ scaled, cross, weights)
     order, starts = runs(design, size)
-    grouped, ends = xp.take(scaled, order, axis=0), to_host(starts).tolist()
+    grouped = scaled if bool(xp.all(design[1:] >= design[:-1])) else xp.take(scaled, order, axis=0)
+    ends = to_host(starts).tolist()
     cells = (grouped[first:last, :] if last > first else grouped[:0, :] for first, last in pairwise(ends))
     squares = xp.stack([cell.T @ cell for cell in cells])
     return Sums(xp.sum(squares, axis=0), cross, weights, squares)

@@ -20,9 +20,8 @@ def refine(Z: Array, y: Array, weights: Array, start: Array) -> Array:
     n, directions = len(y), start
     indices = Z @ directions.T
     link = fit_spline(indices, y, weights, rough=True)
-    fitted = link(indices)
+    fitted, slopes = link.with_gradient(indices)
     for _ in range(_STEPS):
-        slopes = link.gradient(indices)
         # Scale each index so that its prior's width follows its bearing on y.
         bearing = or_one(np.sqrt(np.average(slopes**2, axis=0, weights=weights)) * link.scale)
         widths = link.scale / np.sqrt(bearing / bearing.max())
@@ -36,7 +35,7 @@ def refine(Z: Array, y: Array, weights: Array, start: Array) -> Array:
         directions = proposed
         indices = Z @ directions.T
         link, previous = fit_spline(indices, y, weights, link.compress, rough=True), fitted
-        fitted = link(indices)
+        fitted, slopes = link.with_gradient(indices)
         if weights @ (fitted - previous) ** 2 < _SETTLED * (weights @ (y - fitted) ** 2):
             break
     return directions

@@ -114,7 +114,7 @@ class FileSource(Source):
             self._settled = on_device(self._kept_or_self(), self.device)
         return self._settled
 
-    def for_one_pass(self) -> Source:
+    def for_few_passes(self) -> Source:
         large = (
             self.n_listed_rows is not None
             and 8 * self.n_listed_rows * self.schema.n_features > MEMORY_BYTES / 8

@@ -70,13 +70,13 @@ class Source(ABC):
             raise DataError("All sample weights are zero, so no row is left to fit.")
         return self if total >= count else _Rescaled(self, count / total)
 
-    def for_one_pass(self) -> "Source":
-        """Return the source for a fit that will likely read the rows once, so that keeping them would not pay."""
+    def for_few_passes(self) -> "Source":
+        """Return the source for a fit that reads the rows only a few times, so that keeping them would not pay."""
         return self.settle()
 
-    def fitted(self, fit: "Callable[[Source], Result]", one_pass: bool = False) -> Result:
+    def fitted(self, fit: "Callable[[Source], Result]", few_passes: bool = False) -> Result:
         """Call `fit` on the settled source, once more if the first try was told of rows to leave out."""
-        source = self.for_one_pass() if one_pass else self.settle()
+        source = self.for_few_passes() if few_passes else self.settle()
         try:
             return fit(source.with_frequencies())
         except RowsLeftOut:

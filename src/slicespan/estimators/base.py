@@ -70,8 +70,8 @@ class InverseRegression(Projection):
     _efficiency = 1.0
     #: Whether an automatic prior only makes up for few rows, so that a stream's large pool can drop it.
     _pools_without_prior: ClassVar[bool] = True
-    #: Whether a fit reads X once, so that a file's rows need not be kept.
-    _one_pass: ClassVar[bool] = True
+    #: Whether a fit reads X only a few times, so that a file's rows need not be kept.
+    _few_passes: ClassVar[bool] = True
     _most_validated = MOST_VALIDATED
     _pencil: Any
     _linearity: Linearity | None = None
@@ -117,7 +117,7 @@ class InverseRegression(Projection):
             A categorical covariate. Each level is centred and sliced by itself (partial SIR).
         """
         source = self._training_source(X, y, sample_weight, covariate, groups)
-        source.fitted(self._fit_with_diagnostics, self._one_pass)
+        source.fitted(self._fit_with_diagnostics, self._few_passes)
         for note in self.notes():
             warnings.warn(note, FitWarning, stacklevel=2)
         return self

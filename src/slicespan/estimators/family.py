@@ -112,7 +112,6 @@ class PHD(InverseRegression):
     """
 
     _second_order: ClassVar[bool] = True
-    _one_pass: ClassVar[bool] = False
 
     def _kernel(self) -> KernelFunction:
         return kernels.principal_hessian

@@ -80,7 +80,8 @@ class SIR(InverseModel):
         The prior that was applied, its strength, and the cross-validation curve; None if there was none.
     constant_columns_ : list of str
     linearity_ : Linearity or None
-        The diagnostic of the linearity condition, for data in memory.
+        The diagnostic of the linearity condition, for data in memory. It is worked out when first read,
+        from up to 1,000 training rows that the estimator holds until then, or until it is pickled or saved.
     """
 
     _running: Running | None = None

@@ -59,7 +59,7 @@ class StudentSIR(InverseModel):
     components. `loglik_` is that of what they use. The directions always use every column.
     """
 
-    _one_pass: ClassVar[bool] = False
+    _few_passes: ClassVar[bool] = False
 
     def __init__(
         self,

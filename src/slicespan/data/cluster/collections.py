@@ -30,8 +30,14 @@ def collection_source(X: Any, y: Any, weights: Any, levels: Any, groups: Any) ->
     examples = [None if field is None else _example(field) for field in fields]
     schema = read_rows(_example(X), *examples)[1]
     parts = [dask.delayed(_read_part)(k, block, *own) for k, (block, *own) in enumerate(zip(blocks, *split))]
-    light = [dask.delayed(_read_part)(k, None, *own) for k, own in enumerate(zip(*split))]
-    return _Collection(X, parts, schema, None if y is None else Cluster(light, schema))
+    responses: Source | None = None
+    if any(map(is_dask, fields)) and y is not None:
+        responses = Cluster(
+            [dask.delayed(_read_part)(k, None, *own) for k, own in enumerate(zip(*split))], schema
+        )
+    elif y is not None:
+        responses = MemorySource(_read_part(0, None, *fields), schema)
+    return _Collection(X, parts, schema, responses)
 
 
 def _blocks(collection: Any) -> list[Any]:
