@@ -1,0 +1,172 @@
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import slicespan
+from slicespan import load
+
+SLICESPAN = [sys.executable, "-m", "slicespan"]
+
+
+def write_blocks(n_blocks, size=200, scenario="drift"):
+    blocks = slicespan.datasets.make_stream(scenario, n_blocks, size, 8, random_state=0)
+    frames = [pd.DataFrame(X).add_prefix("x").assign(y=y, day=f"d{k}") for k, (X, y, _) in enumerate(blocks)]
+    for k, frame in enumerate(frames[:20]):
+        frame.to_csv(f"b{k:02}.csv", index=False)
+    pd.concat(frames).to_parquet("all.parquet", index=False)
+    return frames
+
+
+def test_a_stream_is_the_same_from_files_pieces_or_a_pipe(cli):
+    frames = write_blocks(12)
+    lines = cli("stream s.npz b0*.csv --target y").stdout + cli("stream s.npz b1*.csv").stdout
+    assert [line.split("  ")[3] for line in lines.splitlines()] == [
+        *["consistent"] * 9,
+        "aberrant",
+        "drift",
+        "consistent",
+    ]
+    expected = cli("show s.npz --json").json["components"]
+    pd.concat(frames).sort_index(kind="stable").to_csv("interleaved.csv", index=False)
+    for k, call in enumerate(
+        [
+            "all.parquet --block-size 200",
+            "all.parquet --block-by day",
+            "interleaved.csv --block-by day",
+            "--block-by day",
+        ]
+    ):
+        result = cli(
+            f"stream {k}.npz --target y --json", call, stdin=pd.concat(frames).to_csv(index=False)
+        ).json
+        assert len(result["blocks"]) == 12
+        np.testing.assert_allclose(result["components"], expected, atol=1e-10)
+    cli("predict s.npz b11.csv -o p.csv")
+    assert pd.read_csv("p.csv")[["y", "prediction"]].corr().iloc[0, 1] > 0.9
+    assert "index_1" in cli("transform s.npz b11.csv").stdout
+
+
+def test_rows_already_taken_in_are_known_by_content(cli):
+    frames = write_blocks(4)
+    cli("stream s.npz b00.csv --target y")
+    frames[0].to_parquet("renamed.parquet")
+    assert cli("stream s.npz b00.csv renamed.parquet").stdout.count("skipped") == 2
+    log = pd.concat(frames[1:])
+    for end in (250, 260, 600, 600):
+        log[:end].to_csv("growing.csv", index=False)
+        state = cli("stream s.npz growing.csv --block-size 150 --json").json
+        assert state["n_samples"] + state["n_waiting"] == 200 + end
+
+
+def rows_in(state):
+    return state["n_samples"] + state["n_waiting"]
+
+
+@pytest.mark.parametrize("cut", ["", "--block-size 130", "--block-by site"])
+def test_no_row_counts_twice_however_a_log_changes(cut, cli):
+    log = pd.concat(write_blocks(5, scenario="stationary"), ignore_index=True).assign(site=list("ab") * 500)
+    log.loc[[100, 101], "x0"] = np.nan
+    call = f"stream s.npz log.csv --target y --json {cut}"
+    Path("log.csv").write_text(log[:400].drop(columns="day").iloc[:, ::-1].to_csv(index=False)[:-9])
+    assert rows_in(cli(call).json) == 398
+    for end in (600, 800):
+        log[:end].to_csv("log.csv", index=False)
+        state = cli(call).json
+        assert (rows_in(state), state["rows_left_out"]) == (end - 2, 2)
+    log.loc[100, "x0"] = 0.5
+    log.to_csv("log.csv", index=False)
+    result = cli(call)
+    assert rows_in(result.json) == 998
+    assert "edited" in result.stderr
+
+
+@pytest.mark.parametrize("cut", ["", "--block-size 130", "--block-by day"])
+@pytest.mark.parametrize("order", [1, -1], ids=["oldest first", "newest first"])
+def test_no_row_counts_twice_where_rolling_exports_overlap(order, cut, cli):
+    log = pd.concat(write_blocks(6, scenario="stationary"), ignore_index=True)
+    for first, end in [(0, 330), (90, 500), (499, 700), (695, 900), (900, 1000), (450, 1200)]:
+        log[first:end][::order].to_csv("export.csv", index=False)
+        assert rows_in(cli(f"stream s.npz export.csv --target y --json {cut}").json) == end
+
+
+def test_rows_that_repeat_by_chance_are_all_taken_in(cli):
+    random = np.random.default_rng(0)
+    for day in range(1, 13):
+        X = random.integers(2, size=(100, 2))
+        pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": X[:, 0] + random.integers(2, size=100)}).to_csv(
+            "day.csv", index=False
+        )
+        assert rows_in(cli("stream s.npz day.csv --target y --json").json) == 100 * day
+
+
+def test_a_file_that_holds_earlier_files_adds_only_its_new_rows(cli):
+    frames = write_blocks(4)
+    frames[0][:0].to_csv("a.csv", index=False)
+    cli("stream s.npz a.csv b01.csv b02.csv --target y")
+    assert rows_in(cli("stream s.npz all.parquet --json").json) == 800
+    pd.concat([frames[1][:100], frames[1][100:].assign(y=0)]).to_csv("rewritten.csv", index=False)
+    assert "which are new" in cli("stream s.npz rewritten.csv", status=1).stderr
+
+
+def test_a_stream_keeps_its_marks_and_cuts_by_a_partition_key(cli):
+    frames = write_blocks(3)
+    for k, mark in enumerate((-9999, -999, -9999)):
+        frames[k].loc[:1, "x1"] = mark
+        frames[k].to_csv("b.csv", index=False)
+        cli("stream s.npz b.csv --target y", f"--missing {mark}" * (k < 2))
+    assert cli("show s.npz --json").json["rows_left_out"] == 6
+    pd.read_parquet("all.parquet").to_parquet("folder", partition_cols=["day"])
+    assert [
+        block["key"] for block in cli("stream t.npz folder --target y --block-by day --json").json["blocks"]
+    ] == ["d0", "d1", "d2"]
+
+
+def test_a_refused_file_or_a_changed_option_leaves_the_state_alone(cli):
+    frames = write_blocks(3)
+    cli("stream s.npz b00.csv --target y")
+    before = Path("s.npz").read_bytes()
+    pd.concat([frames[1], frames[2].assign(x3=np.inf)]).to_csv("infinite.csv", index=False)
+    frames[1].rename(columns={"x2": "other"}).to_csv("other.csv", index=False)
+    for call, status in [
+        ("infinite.csv --block-size 200", 1),
+        ("other.csv", 1),
+        ("b01.csv --target x0", 2),
+        ("b01.csv --method save", 2),
+        ("b01.csv --exclude x1", 2),
+        ("b01.csv --weights x1", 2),
+    ]:
+        cli("stream s.npz", call, status=status)
+    assert Path("s.npz").read_bytes() == before
+
+
+def test_runs_at_once_lose_no_block(cli):
+    write_blocks(6, scenario="stationary")
+    runs = [
+        subprocess.Popen(
+            [*SLICESPAN, "stream", "s.npz", f"b0{k}.csv", f"b0{k + 3}.csv", "--target", "y"],
+            stdout=subprocess.PIPE,
+        )
+        for k in range(3)
+    ]
+    assert [run.communicate() and run.returncode for run in runs] == [0, 0, 0]
+    assert load("s.npz").n_samples_ == 1200
+
+
+def test_killed_and_started_again_it_ends_as_an_unbroken_run(cli):
+    write_blocks(1800, 60)
+    call = ["all.parquet", "--target", "y", "--block-size", "60"]
+    process = subprocess.Popen([*SLICESPAN, "stream", "s.npz", *call], stdout=subprocess.PIPE)
+    process.stdout.readline()
+    time.sleep(0.05)
+    process.send_signal(signal.SIGKILL)
+    process.communicate()
+    assert 0 < load("s.npz").n_blocks_ < 1800
+    resumed, unbroken = (cli("stream", state, *call, "--json").json for state in ("s.npz", "u.npz"))
+    assert resumed["regime_labels"] == unbroken["regime_labels"]
+    np.testing.assert_allclose(resumed["components"], unbroken["components"], atol=1e-12)
