@@ -95,16 +95,6 @@ def test_no_row_counts_twice_where_rolling_exports_overlap(order, cut, cli):
         assert rows_in(cli(f"stream s.npz export.csv --target y --json {cut}").json) == end
 
 
-def test_rows_that_repeat_by_chance_are_all_taken_in(cli):
-    random = np.random.default_rng(0)
-    for day in range(1, 13):
-        X = random.integers(2, size=(100, 2))
-        pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": X[:, 0] + random.integers(2, size=100)}).to_csv(
-            "day.csv", index=False
-        )
-        assert rows_in(cli("stream s.npz day.csv --target y --json").json) == 100 * day
-
-
 def test_a_file_that_holds_earlier_files_adds_only_its_new_rows(cli):
     frames = write_blocks(4)
     frames[0][:0].to_csv("a.csv", index=False)

@@ -42,6 +42,19 @@ def test_heavy_tails_neither_add_nor_hide_a_direction(kind, name, n, d):
     assert sum(kind().fit(X, y).dimension_ == d for X, y, _ in samples) >= 9
 
 
+@pytest.mark.parametrize("law", ["normal", "student"])
+@pytest.mark.parametrize("extra", ["constant", "dummies"])
+def test_idle_columns_neither_add_nor_hide_a_direction(extra, law):
+    chosen = []
+    for seed in range(20):
+        random = np.random.default_rng([6, seed])
+        X = make_predictors(1500, 8, law, random_state=random)
+        y = X[:, 0] ** 2 + 2 * X[:, 4] + 0.5 * random.normal(size=1500)
+        idle = np.full((1500, 1), 20.3) if extra == "constant" else random.random((1500, 8)) < 0.07
+        chosen.append(DirectionalRegression().fit(np.hstack([X, idle]), y).dimension_)
+    assert chosen.count(2) >= 16
+
+
 def test_cross_validation_moves_alpha_toward_the_moment_that_carries_y():
     chosen = {
         name: np.mean(

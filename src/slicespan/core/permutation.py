@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import stdtr
 
-from .arrays import Array, or_one, row_squares
+from .arrays import Array, about_the_mean, or_one, row_squares
 from .bases import Basis
 from .chunk import Chunk
 from .folds import distinct_rows
@@ -20,6 +20,7 @@ _FEWEST_PERMUTATIONS, _MOST_PERMUTATIONS = 4, 12
 _LEVEL = 0.02
 # In fewer dimensions than this, a row's size would be little else than the index under test.
 _FEWEST_DIMENSIONS = 6
+_LEAST_CORRELATION = 0.15
 
 
 def shuffler(z: Array, directions: Array, weights: Array) -> Callable[[np.random.Generator], Array]:
@@ -45,7 +46,8 @@ def count_above_noise(
     Cross-validation alone takes too many, since a further direction can mend the error of the first.
     """
     rows = distinct_rows(rows)
-    z, weights = within_levels(rows.X, rows), rows.w
+    # Constant columns must be exactly zero, or levelling would make them vary.
+    z, weights = within_levels(about_the_mean(rows.X, rows.w)[0], rows), rows.w
     rows = Chunk(z, w=None if (weights == 1).all() else weights, design=basis(rows))
 
     def moments(X: Array) -> Moments:
@@ -56,11 +58,14 @@ def count_above_noise(
     lengths = row_squares(z @ whitening.matrix())
 
     def is_reached(k: int) -> bool:
-        levelled = z
-        if whitening.rank - k >= _FEWEST_DIMENSIONS:
-            # Under heavy tails all of a row grows with its indices. That common size is no direction.
-            beyond = np.maximum(lengths - row_squares(z @ leading[:k].T), 0)
-            levelled = z / np.sqrt(beyond + 0.01 * (whitening.rank - k))[:, None]
+        along, free = row_squares(z @ leading[:k].T), whitening.rank - k
+        beyond = np.maximum(lengths - along, 0) + 0.01 * free
+        # Under heavy tails all of a row grows with its indices. That common size is no direction.
+        levelled = (
+            z / np.sqrt(beyond)[:, None]
+            if free >= _FEWEST_DIMENSIONS and _grow_together(along, beyond)
+            else z
+        )
         observed, random = solve_moments(moments(levelled), kernel), np.random.default_rng(0)
         shuffled = shuffler(levelled, observed.directions[:k], weights)
         size, chance = _log_size(observed, k), list[float]()
@@ -73,6 +78,14 @@ def count_above_noise(
         return _p_value(size, chance) > _LEVEL
 
     return next((k for k in range(1, most) if k >= len(leading) or is_reached(k)), most)
+
+
+def _grow_together(first: Array, second: Array) -> bool:
+    """Say whether two squared lengths are clearly correlated. Logarithms keep single rows from deciding."""
+    one, other = (np.log(squares + np.median(squares) + 1e-300) for squares in (first, second))
+    one, other = one - one.mean(), other - other.mean()
+    correlation = one @ other / or_one(np.sqrt(one @ one * (other @ other)))
+    return bool(correlation > max(_LEAST_CORRELATION, 3 / np.sqrt(len(one))))
 
 
 def _log_size(solution: Solution, k: int) -> float:

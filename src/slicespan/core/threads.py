@@ -115,6 +115,6 @@ def _oldest_result(work: Callable[[Item], Result], pending: deque[tuple[Future[R
             try:
                 own.set_result(work(item))
             except Exception as error:
-                # Raised in its turn, so that the first fault in a file is the one reported.
+                # Raised in its turn, so that it does not overtake an earlier job's.
                 own.set_exception(error)
     return pending.popleft()[0].result()

@@ -1,7 +1,11 @@
-"""Recognise the rows that a stream has taken in before, from a few digests of each block."""
+"""Recognise the rows that a stream has taken in before, from the hashes of a few rows of each run of them."""
 
+from collections import deque
 from collections.abc import Iterator
+from functools import cached_property, lru_cache
 from hashlib import blake2b
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -10,138 +14,153 @@ from ..core.arrays import Array, scrambled
 from ..core.chunk import Chunk, concatenate
 from ..errors import DataError
 
-# This many equal rows in a row are no coincidence.
+_N_MARKS = 16
+# Amid new rows, an exact copy of a run counts if it has this many rows, and half as many that differ.
 _TELLING_ROWS = 8
-_HEAD_ROWS = 4
-# A match of part of a block must be this many times rarer than chance would make it.
+# Matching marks must be this many times rarer than chance would make them.
 _LEAST_ODDS = 1000
-# The odds of a chance match are judged from this many of a file's latest rows.
-_ODDS_ROWS = 2000
+# How finely values are recorded is judged from this many rows.
+_ODDS_ROWS = 500
 
 
-class _Entry(NamedTuple):
+class _Run(NamedTuple):
+    """Rows that were consecutive in their file, and went into one block."""
+
     n_rows: int
-    #: Digests of the block's first few rows and of all of them.
-    head: int
-    whole: int
-    #: The odds against two rows from its file being equal by chance.
-    odds: int
-    #: The hashes of its last rows. The very last may have been read while half written.
-    tail: list[int]
+    digest: int
+    #: The hashes of the rows at `_mark_places`.
+    marks: Array
 
 
 class Ledger:
-    """Follows one file. `table` is kept in the stream's state: a row for each block, led by its first row's hash."""
+    """Follows one file. `table` is kept in the stream's state, and has a row for each `_Run`."""
 
     def __init__(self, table: list[Array]) -> None:
         self._table = table
-        # Only blocks from earlier files count: what one file repeats, it means to.
-        self._by_first: dict[int, list[_Entry]] = {}
-        self._by_last: dict[int, list[_Entry]] = {}
-        self._longest = 0
-        self._recent = np.empty(0, dtype=np.uint64)
-        for first, n_rows, head, whole, odds, *tail in np.array(table).tolist():
-            entry = _Entry(n_rows, head, whole, odds, tail)
-            self._by_first.setdefault(first, []).append(entry)
-            self._by_last.setdefault(tail[-1], []).append(entry)
-            self._longest = max(self._longest, n_rows)
-        self._firsts, self._lasts = (
-            np.array(sorted(known), np.uint64) for known in (self._by_first, self._by_last)
-        )
+        # Only runs from earlier files count: what one file repeats, it means to.
+        self._earlier = np.array(table, dtype=np.uint64).reshape(-1, 2 + _N_MARKS)
+        marks = self._earlier[:, 2:].ravel()
+        self._mark_order = np.argsort(marks)
+        self._marks = marks[self._mark_order]
+        self._longest = int(self._earlier[:, 0].max(initial=0))
+        #: The lengths of the runs of new rows that have been yielded, and not yet recorded.
+        self._unrecorded: deque[int] = deque()
         self.n_skipped = self.n_edited = 0
         #: The hash of the file's first row, which names the file as it grows.
         self.opening: str | None = None
 
     def record(self, rows: Chunk) -> None:
+        """Note the next of the rows that `new_rows` yielded as taken in."""
         hashes = _row_hashes(rows)
-        self._recent = np.append(self._recent, hashes)[-_ODDS_ROWS:]
-        counts, n = np.unique(self._recent, return_counts=True)[1], len(self._recent)
-        odds = n * (n - 1) // (int(counts @ (counts - 1)) + 2)
-        facts = [hashes[0], len(hashes), _digest(hashes[:_HEAD_ROWS]), _digest(hashes), odds]
-        tail = hashes.take(np.arange(len(hashes) - _TELLING_ROWS, len(hashes)), mode="clip")
-        self._table.append(np.array([*facts, *tail], dtype=np.uint64))
+        while len(hashes):
+            run, hashes = np.split(hashes, [self._unrecorded[0]])
+            self._table.append(np.array([len(run), _digest(run), *run[_mark_places(len(run))]], np.uint64))
+            self._unrecorded[0] -= len(run)
+            if not self._unrecorded[0]:
+                self._unrecorded.popleft()
 
     def new_rows(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
-        """Yield consecutive rows, less every known block, and less the part of one that they start or end in."""
-        window, at_start, at_boundary = _Window(chunks), True, True
+        """Yield consecutive rows, less those that are known."""
+        window, after_new = _Window(chunks), False
         while window.fill(1):
-            known = (
-                self._whole_block(window, at_boundary)
-                or (self._end_of_block(window) if at_start else 0)
-                or (self._start_of_block(window) if self.opening else 0)
-                or (self._edited_block(window) if at_boundary else 0)
-            )
             self.opening = self.opening or str(window.hashes[0])
-            if known:
-                self.n_skipped += window.take(known).n_rows
-            else:
-                yield window.take(self._next_candidate(window.hashes))
-            at_start, at_boundary = False, bool(known)
+            # The last rows in view wait for the next round, so that a run that starts before them is seen whole.
+            ahead = 2 * self._longest
+            count = len(window.hashes) - ahead if window.fill(2 * ahead + 1) else len(window.hashes)
+            known = self._known(window, count, after_new)
+            for stretch in np.split(known, np.flatnonzero(np.diff(known)) + 1):
+                rows = window.take(len(stretch))
+                if stretch[0]:
+                    self.n_skipped += rows.n_rows
+                else:
+                    continues = after_new and self._unrecorded
+                    self._unrecorded.append(rows.n_rows + (self._unrecorded.pop() if continues else 0))
+                    yield rows
+                after_new = not stretch[0]
 
-    def _next_candidate(self, hashes: Array) -> int:
-        return int(np.append(_among(hashes[1:], self._firsts), True).argmax()) + 1
+    def _run(self, number: int) -> _Run:
+        entry = self._earlier[number]
+        return _Run(int(entry[0]), int(entry[1]), entry[2:])
 
-    def _starting_here(self, window: "_Window") -> list[_Entry]:
-        return sorted(self._by_first.get(int(window.hashes[0]), []), reverse=True)
+    def _known(self, window: "_Window", count: int, after_new: bool) -> Array:
+        """Say which rows are known: of the first `count`, and of any further ones in a run that starts among them."""
+        hashes, known = window.hashes, np.zeros(len(window.hashes), dtype=bool)
+        for first, last in self._aligned_spans(window, count):
+            known[max(first, 0) : last] = True
+        # Where rows repeat too often to be aligned, only an exact copy of a run tells.
+        for row in np.flatnonzero(~known[:count] & np.isin(hashes[:count], self._earlier[:, 2])).tolist():
+            if not known[row]:
+                known[
+                    row : row + self._copy_length(hashes[row:], known[row - 1] if row else not after_new)
+                ] = True
+        return known[: max(count, np.flatnonzero(known).max(initial=0) + 1)]
 
-    def _is_telling(self, entry: _Entry, matched: Array, n_places: int) -> bool:
-        """Say whether equal rows, which could have stood in any of `n_places`, are no coincidence."""
-        return entry.odds ** len(set(matched.tolist())) >= _LEAST_ODDS * n_places * len(self._by_first)
+    def _copy_length(self, hashes: Array, expected: bool) -> int:
+        """Return the length of the longest run that `hashes` start with. Where one is `expected`, any will do."""
+        alike = self._earlier[(self._earlier[:, 2] == hashes[0]) & (self._earlier[:, 0] <= len(hashes))]
+        alike = alike[hashes[alike[:, 0] - 1] == alike[:, -1]]
+        for n_rows, digest in sorted(alike[:, :2].tolist(), reverse=True):
+            telling = n_rows >= _TELLING_ROWS and len(np.unique(hashes[:n_rows])) >= _TELLING_ROWS / 2
+            if (expected or telling) and _digest(hashes[:n_rows]) == digest:
+                return n_rows
+        return 0
 
-    def _begun_here(self, window: "_Window", n_places: int) -> _Entry | None:
-        """Return the longest known block that starts as the window does."""
-        entries = self._starting_here(window)
-        whole_head = bool(entries) and window.fill(_HEAD_ROWS)
-        head = window.hashes[: _HEAD_ROWS if whole_head else 1]
-        alike = (
-            own
-            for own in entries
-            if not whole_head or (own.n_rows > _HEAD_ROWS and own.head == _digest(head))
+    def _aligned_spans(self, window: "_Window", count: int) -> Iterator[tuple[int, int]]:
+        """Yield where runs lie, if they start in the first `count` rows. They may reach past either end of the rows."""
+        log_odds = window.log_odds
+        least = np.log(_LEAST_ODDS * max(len(self._earlier), 1))
+        for number, own in groupby(self._hits(window.hashes), itemgetter(0)):
+            run, (_, places, rows) = self._run(number), np.array(list(own)).T
+            shifts, counts = np.unique(rows - places, return_counts=True)
+            if len(rows) * (log_odds - np.log(_N_MARKS * len(window.hashes))) < least:
+                # Chance could have scattered these. It does not line them up.
+                lined_up = rows - places == shifts[counts.argmax()]
+                places, rows = places[lined_up], rows[lined_up]
+            first, last = int(rows[0] - places[0]), int(rows[-1] + run.n_rows - places[-1])
+            in_view = window.hashes[max(first, 0) : last]
+            if first >= count or len(rows) * log_odds - np.log(len(in_view) or 1) < least:
+                continue
+            agree = _agreeing_marks(run, places, rows, window.hashes)
+            if len(rows) == 1 and not agree.all() and len(agree) > 2:
+                continue  # One row that has come again, in other company.
+            _refuse_unclear(run, agree, rows, last - first)
+            whole = first >= 0 and last <= len(window.hashes)
+            self.n_edited += _digest(in_view) != run.digest if whole else not agree.all()
+            yield first, last
+
+    def _hits(self, hashes: Array) -> list[tuple[int, int, int]]:
+        """Return the run, the place in it, and the row here, of each mark that stands here exactly once."""
+        if not len(self._marks):
+            return []
+        values, rows, counts = np.unique(hashes, return_index=True, return_counts=True)
+        lows, highs = (np.searchsorted(self._marks, values, side) for side in ("left", "right"))
+        found: dict[tuple[int, int], set[int]] = {}
+        for k in np.flatnonzero((highs > lows) & (counts == 1)).tolist():
+            for position in self._mark_order[lows[k] : highs[k]].tolist():
+                number, mark = divmod(position, _N_MARKS)
+                place = _mark_places(self._run(number).n_rows)[mark]
+                found.setdefault((number, int(rows[k])), set()).add(int(place))
+        return sorted(
+            (number, min(places), row) for (number, row), places in found.items() if len(places) == 1
         )
-        return next((entry for entry in alike if self._is_telling(entry, head, n_places)), None)
 
-    # Each of the next four returns how many rows at the front of the window it knows.
 
-    def _whole_block(self, window: "_Window", at_boundary: bool) -> int:
-        for entry in self._starting_here(window):
-            telling = at_boundary or entry.n_rows >= _TELLING_ROWS
-            if (
-                telling
-                and window.fill(entry.n_rows)
-                and _digest(window.hashes[: entry.n_rows]) == entry.whole
-            ):
-                return entry.n_rows
-        return 0
+def _agreeing_marks(run: _Run, places: Array, rows: Array, hashes: Array) -> Array:
+    """Say of each mark in view whether it stands where the nearest of the found marks puts it."""
+    marked, firsts = np.unique(_mark_places(run.n_rows), return_index=True)
+    expected = marked + (rows - places)[np.abs(marked[:, None] - places).argmin(axis=1)]
+    in_view = (expected >= 0) & (expected < len(hashes))
+    return hashes[expected[in_view]] == run.marks[firsts[in_view]]
 
-    def _end_of_block(self, window: "_Window") -> int:
-        """A rolling export starts part way through a known block."""
-        window.fill(self._longest)
-        ends = np.flatnonzero(_among(window.hashes[: self._longest], self._lasts)) + 1
-        for end in ends[::-1].tolist():
-            seen = window.hashes[max(end - _TELLING_ROWS, 0) : end]
-            for entry in self._by_last[int(seen[-1])]:
-                matches = end < entry.n_rows and seen.tolist() == entry.tail[-len(seen) :]
-                if matches and self._is_telling(entry, seen, end):
-                    return end
-        return 0
 
-    def _start_of_block(self, window: "_Window") -> int:
-        """A rolling export that has its newest rows first ends part way through a known block."""
-        entry = self._begun_here(window, min(len(window.hashes), self._longest))
-        return len(window.hashes) if entry and not window.fill(entry.n_rows) else 0
-
-    def _edited_block(self, window: "_Window") -> int:
-        """A known block whose rows have been edited since reaches as far as its last rows."""
-        if not (entry := self._begun_here(window, 1)) or not window.fill(_HEAD_ROWS):
-            return 0
-        window.fill(2 * entry.n_rows)
-        for beyond in (1, 2):
-            if len(found := np.flatnonzero(window.hashes[: 2 * entry.n_rows] == entry.tail[-beyond])):
-                self.n_edited += 1
-                return int(found[np.abs(found - entry.n_rows).argmin()]) + beyond
+def _refuse_unclear(run: _Run, agree: Array, rows: Array, n_spanned: int) -> None:
+    """A few edits leave a run's ends plain. Many, or new rows among its own, do not."""
+    plain_ends = agree[:2].any() and agree[-2:].any()
+    in_order = (np.diff(rows) > 0).all() and n_spanned - run.n_rows <= 3 + 0.02 * run.n_rows
+    if not (plain_ends and in_order and 2 * agree.sum() >= len(agree)):
         raise DataError(
-            f"Some rows begin as a block of {entry.n_rows:,} rows that was taken in before, but end otherwise, so "
-            "it cannot be told which are new. Pass only the new rows, or begin a new state."
+            f"Some rows are from {run.n_rows:,} that were taken in before, but reordered, much changed or mixed with "
+            "others, so it cannot be told which are new. Pass only the new rows, or begin a new state."
         )
 
 
@@ -158,20 +177,41 @@ class _Window:
             self.hashes = np.append(self.hashes, _row_hashes(chunk))
         return len(self.hashes) >= count
 
+    def rows(self) -> Chunk:
+        self._held = self._held if len(self._held) == 1 else [concatenate(self._held)]
+        return self._held[0]
+
+    @cached_property
+    def log_odds(self) -> float:
+        """The log of the odds against two different readings being equal in every column, going by the first rows."""
+        first = np.unique(self.hashes[:_ODDS_ROWS], return_index=True)[1]
+        columns = np.sort(_values(self.rows().take(first)), axis=0)
+        n, n_levels = len(columns), 1 + np.count_nonzero(np.diff(columns, axis=0), axis=0)
+        # A column that shows almost no ties has many more levels than rows.
+        levels = np.maximum(n_levels, n * (n - 1) / 2 / (n - n_levels + 1) * (2 * n_levels > n))
+        # Halved, since columns move together.
+        return float(np.log(levels).sum() / 2)
+
     def take(self, count: int) -> Chunk:
-        rows = self._held[0] if len(self._held) == 1 else concatenate(self._held)
-        self._held, self.hashes = [rows.between(min(count, rows.n_rows), rows.n_rows)], self.hashes[count:]
+        rows = self.rows()
+        self._held, self.hashes = [rows.between(count, rows.n_rows)], self.hashes[count:]
         return rows.between(0, count)
 
 
-def _among(hashes: Array, known: Array) -> Array:
-    """`np.isin` for sorted `known`, which it would sort again at every call."""
-    return np.searchsorted(known, hashes, "right") > np.searchsorted(known, hashes)
+@lru_cache
+def _mark_places(n_rows: int) -> Array:
+    """Return evenly spaced rows, and a second at each end, since a log's last row may be half written."""
+    inner = 1 + np.arange(_N_MARKS - 2) * (n_rows - 3) // (_N_MARKS - 3)
+    return np.sort(np.clip([0, *inner, n_rows - 1], 0, n_rows - 1))
+
+
+def _values(rows: Chunk) -> Array:
+    # Adding zero makes -0.0 and 0.0 one value.
+    return np.column_stack([rows.X, rows.y, rows.weights]) + 0.0
 
 
 def _row_hashes(rows: Chunk) -> Array:
-    # Adding zero makes -0.0 and 0.0 one value.
-    bits = (np.column_stack([rows.X, rows.y, rows.weights]) + 0.0).view(np.uint64)
+    bits = _values(rows).view(np.uint64)
     return scrambled(bits + scrambled(np.arange(1, bits.shape[1] + 1, dtype=np.uint64))).sum(axis=1)
 
 

@@ -21,8 +21,8 @@ class Foot:
         return Foot(self.n_rows + later.n_rows, self.sums + later.sums, later.batch)
 
     def trimmed(self) -> "Foot":
-        """Return it with the last row alone, which is enough to test a row that bears no label."""
-        return Foot(self.n_rows, self.sums, self.batch[-1:].copy())
+        """Return it with only the last rows of the batch, which are enough to test one that bears no label."""
+        return Foot(self.n_rows, self.sums, self.batch[-_LAST_ROWS:].copy())
 
     def n_totals_rows(self, n_suspect: int = 0) -> int:
         """Return how many rows close the batch by summing up those above them.

@@ -1,0 +1,101 @@
+"""A stream takes each row once, however the files that bring it overlap."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from slicespan import DataError
+from slicespan.core.chunk import Chunk, concatenate
+from slicespan.data.ledger import Ledger
+
+LOG = np.random.default_rng(0).normal(size=(6000, 5))
+
+
+def taken(*files, block_size=10**9, batch_size=10**9):
+    """Return the rows that a stream would take from each file in turn, and whether it noted edits."""
+    table, kept, edited = [], [], False
+    for rows in files:
+        ledger, whole = Ledger(table), Chunk(rows[:, 1:], rows[:, 0])
+        batches = (whole.between(first, first + batch_size) for first in range(0, len(rows), batch_size))
+        if parts := list(ledger.new_rows(batches)):
+            new = concatenate(parts)
+            kept.append(np.column_stack([new.y, new.X]))
+            for first in range(0, new.n_rows, block_size):
+                ledger.record(new.between(first, first + block_size))
+        edited |= bool(ledger.n_edited)
+    return np.concatenate(kept), edited
+
+
+def assert_once_each(found, expected):
+    np.testing.assert_array_equal(np.sort(found, axis=0), np.sort(expected, axis=0))
+
+
+def with_rows(rows, value, log=LOG):
+    changed = log.copy()
+    changed[rows] = value
+    return changed
+
+
+@settings(max_examples=150)
+@given(
+    step=st.integers(1, 150),
+    overlap=st.one_of(st.integers(0, 3), st.integers(0, 900)),
+    order=st.sampled_from([1, -1]),
+    growing=st.booleans(),
+    block_size=st.sampled_from([7, 100, 10**9]),
+    batch_size=st.sampled_from([33, 10**9]),
+    decimals=st.sampled_from([2, 12]),
+)
+def test_rolling_and_growing_exports(step, overlap, order, growing, block_size, batch_size, decimals):
+    log, step = LOG.round(decimals), max(step, 20 - overlap)
+    files = [log[0 if growing else k * step : (k + 1) * step + overlap][::order] for k in range(12)]
+    found, edited = taken(*files, block_size=block_size, batch_size=batch_size)
+    assert_once_each(found, log[: 12 * step + overlap])
+    assert not edited
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        with_rows(np.arange(6000) % 500 < 30, 0),
+        with_rows((np.arange(6000) + 1) % 500 < 6, 0),
+        with_rows((np.arange(6000) + 10) % 500 < 20, 0),
+        with_rows(np.arange(6000) % 500 > 480, LOG[0]),
+        LOG.round(),
+        (LOG[:, :3] > 0) * 1.0,
+    ],
+    ids=["idle mornings", "idle at both ends", "idle at midnight", "stuck", "rounded", "binary"],
+)
+def test_rows_that_truly_repeat_are_all_taken_and_a_growing_log_of_them_once(log):
+    assert_once_each(taken(*np.split(log, 12))[0], log)
+    assert_once_each(taken(*(log[:end] for end in range(500, 6001, 500)))[0], log)
+
+
+@pytest.mark.parametrize("start", [0, 200])
+@pytest.mark.parametrize("row", [0, 1, 250, 497, 499])
+def test_an_edited_row_hides_no_overlap(row, start):
+    first = with_rows(row, 7)[:500]
+    found, edited = taken(first, LOG[start:800])
+    assert_once_each(found, np.vstack([first, LOG[500:800]]))
+    assert edited or start
+
+
+def test_a_stuck_ending_or_an_excerpt_hides_no_overlap():
+    log = with_rows(slice(480, 500), LOG[480])
+    assert_once_each(taken(log[:500], log[200:1000], log[:300], log[100:400], log[600:1000])[0], log[:1000])
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        LOG[:800][::-1],
+        LOG[np.argsort(LOG[:800, 0])],
+        LOG[np.argsort(np.arange(1000) % 500)],
+        with_rows(slice(250, 500), LOG[1000:1250]),
+    ],
+    ids=["reversed", "sorted", "interleaved", "half rewritten"],
+)
+def test_known_rows_that_cannot_be_told_from_new_ones_are_refused(second):
+    with pytest.raises(DataError, match="which are new"):
+        taken(LOG[:500], second)
