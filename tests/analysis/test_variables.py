@@ -111,7 +111,10 @@ def test_evaluation_scores_held_out_rows_and_says_who_wins(base):
     assert result.r2["slicespan"] > 0.97 > 0.7 > result.r2["PLS"] > 0.4
     assert "predicts best" in result.verdict
     coarse = evaluate(SIRRegressor(link="piecewise"), X, X @ TRUTH + 0.01 * np.sin(y))
-    assert "PLS wins" in coarse.verdict
+    assert "wins here" in coarse.verdict
+    assert min(coarse.rmse, key=coarse.rmse.get) in coarse.verdict
+    noisy = X @ TRUTH + np.random.default_rng(0).normal(size=len(X))
+    assert evaluate(SIRRegressor(), X, noisy, cv=2).verdict.startswith("Too close to call")
 
 
 def test_the_path_of_pls_equals_separate_fits(base):

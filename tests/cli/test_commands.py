@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from helpers import TRUTH, rmse, write_cube
 from matplotlib.image import imread
+from sklearn.pipeline import make_pipeline
 from spectral.io import envi
 
 import slicespan
@@ -161,6 +162,24 @@ def test_missing_marks_and_preprocessing_travel_with_the_model(cli, frame):
     )
 
 
+def test_a_pipeline_from_python_is_applied_by_column_name(cli, table):
+    X = table.drop(columns="y")
+    model = make_pipeline(slicespan.Preprocess("asinh, SNV"), SIR()).fit(X, table.y)
+    slicespan.save(model, "m.npz")
+    table.iloc[:, ::-1].to_csv("reversed.csv", index=False)
+    cli("transform m.npz reversed.csv -o out.csv")
+    np.testing.assert_allclose(pd.read_csv("out.csv").filter(like="index"), model.transform(X))
+
+
+def test_a_report_names_outliers_by_a_column_that_tells_rows_apart(cli, table, monkeypatch):
+    named = []
+    monkeypatch.setattr("slicespan.viz.rows.ranked_weights", lambda _, names, __, ax: named.append(names))
+    table.loc[7, "e"] = 90
+    table.assign(plate_id=table.index // 20, star=[f"s{k}" for k in table.index]).to_csv("t.csv", index=False)
+    cli("fit t.csv --target y --method student --no-link --report r.html")
+    assert named[0][7] == "star s7"
+
+
 def test_several_targets_a_group_and_standard_input(cli, table):
     table = table.assign(site=np.where(table.f > 0, "north", "south"), z=table.c + 0.2 * table.y.clip(-1, 1))
     fitted = cli(
@@ -295,19 +314,17 @@ def test_a_wrong_call_gets_one_line_and_touches_nothing(call, status, message, c
     ("fault", "status"), [(OSError(errno.ENOSPC, "No space left on device"), 1), (KeyboardInterrupt(), 130)]
 )
 def test_a_full_disk_or_ctrl_c_leaves_earlier_files_intact(call, fault, status, cli, table, monkeypatch):
-    table[::2].to_csv("u.csv", index=False)
-    (
-        cli("fit t.csv --target y -o m.npz"),
-        cli("stream s.npz t.csv --target y"),
-        Path("p.csv").write_text("earlier"),
-    )
+    (table + 0.01).to_csv("u.csv", index=False)
+    cli("fit t.csv --target y -o m.npz")
+    cli("stream s.npz t.csv --target y")
+    Path("p.csv").write_text("earlier")
     before = {path: path.read_bytes() for path in Path().glob("[a-z]*")}
 
     def fail(_):
         raise fault
 
     monkeypatch.setattr(os, "fsync", fail)
-    cli(call, status=status)
+    assert ("No space" if status == 1 else "Interrupted") in cli(call, status=status).stderr
     assert {path: path.read_bytes() for path in Path().glob("[a-z]*")} == before
 
 

@@ -52,6 +52,15 @@ def test_a_stream_is_the_same_from_files_pieces_or_a_pipe(cli):
     assert "index_1" in cli("transform s.npz b11.csv").stdout
 
 
+def test_a_line_counts_the_rows_that_waited_and_predict_notes_other_units(cli):
+    frames = write_blocks(2)
+    frames[0][:24].to_csv("day.csv", index=False)
+    assert "224 rows, 24 of them from before" in cli("stream s.npz day.csv b01.csv --target y").stdout
+    frames[0].assign(x3=frames[0].x3 + 1000).to_csv("shifted.csv", index=False)
+    assert "doubtful: x3." in cli("predict s.npz shifted.csv").stderr
+    assert cli("predict s.npz b00.csv").stderr == ""
+
+
 def test_rows_already_taken_in_are_known_by_content(cli):
     frames = write_blocks(4)
     cli("stream s.npz b00.csv --target y")

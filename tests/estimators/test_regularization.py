@@ -18,6 +18,24 @@ def spectra(n, p, seed, noise=0.02):
     return heights @ peaks + noise * random.normal(size=(n, p)), heights[:, 2]
 
 
+@pytest.mark.parametrize("kind", [SIR, StudentSIR, SIRRegressor])
+def test_wide_data_with_tied_y_give_one_fit_in_any_row_order_or_layout(kind):
+    X, y = spectra(120, 300, 0, noise=1e-4)
+    X, y, order = X.astype("f4"), np.round(y + 0.3 * np.sin(np.arange(120)), 1), np.arange(120)[::-1]
+    first, second = kind().fit(X, y), kind().fit(np.asfortranarray(X[order]), y[order])
+    np.testing.assert_allclose(second.transform(X), first.transform(X), atol=1e-4)
+    if kind is SIRRegressor:
+        np.testing.assert_allclose(second.predict(X), first.predict(X), atol=1e-2)
+    else:
+        np.testing.assert_allclose(second.validation_.errors, first.validation_.errors, rtol=0.02)
+
+
+def test_student_sir_on_wide_data_discounts_rows_that_are_far_out_along_the_leading_components():
+    X, y = spectra(120, 300, 0)
+    X[:5] = 10 * spectra(5, 300, 1, noise=0.002)[0]
+    assert set(np.argsort(StudentSIR().fit(X, y).weights_)[:5]) == set(range(5))
+
+
 PRIORS = [
     ("ridge", 0.3, lambda delta, k: 1 / (delta + 0.3)),
     ("tikhonov", 0.3, lambda delta, k: delta / (delta**2 + 0.3)),

@@ -46,6 +46,14 @@ def test_labels_get_a_row_or_a_colour_each(base):
     assert len(drawn(plot.plane, model, X, labels).get_legend().get_texts()) == 3
 
 
+def test_loadings_that_cancel_do_not_set_the_scale(base):
+    X, y = base
+    twin = X[:, 5] + 1e-4 * np.random.default_rng(0).normal(size=500)
+    model = SIR(1).fit(np.column_stack([X, twin]), y)
+    assert np.abs(model.components_).max() > 20
+    assert 0.7 < drawn(plot.loadings, model).get_xlim()[1] < 1.5
+
+
 def test_loadings_are_bars_with_intervals_or_a_curve_against_wavelength(base):
     model = SIR().fit(*base)
     ax = drawn(plot.loadings, model)

@@ -11,7 +11,7 @@ from sklearn.linear_model import RidgeCV
 
 from ..core.arrays import Array, or_one
 from ..core.chunk import Chunk, concatenate
-from ..core.folds import splits, thinned
+from ..core.folds import clearly_lower, splits, thinned
 from ..core.threads import parallel_map
 from ..data.inputs import as_source
 from ..data.memory import MemorySource
@@ -55,13 +55,14 @@ class Evaluation(Tabular):
     @property
     def verdict(self) -> str:
         rmse = self.rmse
-        winners = [name for name in rmse if rmse[name] < rmse[OURS]]
-        if not winners:
-            return f"slicespan predicts best: its RMSE is {1 - rmse[OURS] / max(rmse['PLS'], 1e-300):.1%} below PLS's."
-        return " ".join(
-            f"{name} wins here: its RMSE is {1 - rmse[name] / rmse[OURS]:.1%} below slicespan's."
-            for name in winners
-        )
+        rival = min((name for name in rmse if name != OURS), key=rmse.__getitem__)
+        better, worse = sorted((OURS, rival), key=rmse.__getitem__)
+        gap = f"{1 - rmse[better] / max(rmse[worse], 1e-300):.1%} below {worse}'s"
+        losses = [(self.predictions[name] - self.observed) ** 2 for name in (better, worse)]
+        # One far-out row can make any gain look uncertain, so a large gain counts by itself.
+        if rmse[better] < 0.8 * rmse[worse] or clearly_lower(losses[0], losses[1], self.weights, 2.0):
+            return f"{better} {'predicts best' if better == OURS else 'wins here'}: its RMSE is {gap}."
+        return f"Too close to call: {better}'s RMSE is {gap}, which is within two standard errors."
 
     def table(self) -> TextTable:
         rows = [[name, f"{error:.4g}", f"{self.r2[name]:.4f}"] for name, error in self.rmse.items()]

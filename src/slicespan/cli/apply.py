@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from ..tables import printable
 from . import flags
 from .progress import Progress
 
@@ -58,6 +59,7 @@ def predict(model: Path, files: tuple[str, ...], output: Path, level: float, **o
     """
 
     def predictions(last: Any) -> tuple[list[str], Any]:
+        from ..core.chunk import Chunk
         from ..errors import DataError
 
         if hasattr(last, "link_"):
@@ -72,9 +74,18 @@ def predict(model: Path, files: tuple[str, ...], output: Path, level: float, **o
                 f"{model} has no link, so it cannot predict. Fit one numeric target, without --no-link or --group."
             )
         predictor = last._predictor()
-        return ["prediction"], lambda X: predictor(X)[:, None]
 
+        def watched(X: Any) -> Any:
+            far.update(last._out_of_range(Chunk(X)) if len(X) else [])
+            return predictor(X)[:, None]
+
+        return ["prediction"], watched
+
+    far: set[str] = set()
     _apply(model, files, output, options, predictions)
+    if far:
+        note = f"Note: far outside the stream's range, so the predictions are doubtful: {', '.join(sorted(far))}."
+        click.echo(printable(note), err=True)
 
 
 def _apply(

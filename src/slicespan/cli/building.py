@@ -49,8 +49,7 @@ def chosen_estimator(source: Any, options: Options, progress: Progress) -> tuple
 
 
 def preprocessor(options: Options) -> Any:
-    names = [name.strip().lower() for entry in options.get("preprocess", ()) for name in entry.split(",")]
-    return slicespan.Preprocess(names) if names else None
+    return slicespan.Preprocess(list(options["preprocess"])) if options["preprocess"] else None
 
 
 def preprocessed(source: FileSource, step: Any) -> Any:

@@ -11,7 +11,7 @@ from ..data.files import FileSource
 from ..data.formats.table import require
 from ..data.selection import ExactNames
 from ..errors import DataError, OptionError
-from ..estimators.inspection import final_step
+from ..estimators.inspection import steps_of
 from .building import (
     Options,
 )
@@ -37,9 +37,9 @@ def open_files(files: Iterable[Any], options: Options, progress: Progress) -> Fi
 
 def files_for(model: Any, files: Iterable[Any], options: Options, progress: Progress) -> FileSource:
     """Open files with a model's columns, and with the marks of missing values that it was fitted with."""
-    last = final_step(model)
+    first = steps_of(model)[0]
     missing = [*options.get("missing", ()), *about_of(model).get("missing", ())]
-    names, p = last._schema.names, last.n_features_in_
+    names, p = first._schema.names, first.n_features_in_
     source = open_files(
         files, options | {"missing": missing, "columns": ExactNames(names or ()), "exclude": ()}, progress
     )

@@ -27,15 +27,11 @@ def _shown(model: Any, source: FileSource) -> Shown | None:
     """Keep evenly spaced rows, and the strongest outliers among all, under the names that the file gives them."""
     reducer, schema, table = reducer_of(model), source.schema, source.tables[0]
     most = schema.rows_within(_PLOTTED_CELLS, 2000, _PLOTTED_ROWS)
-    unused = source.selection.unused
-    identifier = next(
-        (name for kind in ("ID", "text", "date") for name in unused if unused[name] == kind), None
-    )
     if not table.can_reopen and schema.labels:
         return None
     kept: list[Chunk] = []
     weights, outliers, seen, step = [], [], 0, 1
-    for rows, labels, names in _batches(source, identifier):
+    for rows, labels, names in _batches(source):
         rows = rows._replace(X=preprocessed_rows(model, rows.X))
         if hasattr(reducer, "row_weights"):
             weights.append(reducer._weigh(rows).astype(np.float32))
@@ -60,12 +56,22 @@ def _shown(model: Any, source: FileSource) -> Shown | None:
     )
 
 
-def _batches(source: FileSource, identifier: str | None) -> Any:
+def _identifier(source: FileSource) -> str | None:
+    """Return a column that is no predictor, and that tells the first rows apart."""
+    unused = source.selection.unused
+    candidates = [name for kind in ("ID", "text", "date") for name in unused if unused[name] == kind]
+    first = next(source.screened(candidates), None) if candidates else None
+    columns = zip(candidates, first.carried if first else [])
+    return next((name for name, column in columns if len(column.unique()) > 0.99 * len(column)), None)
+
+
+def _batches(source: FileSource) -> Any:
     """Yield complete rows, their labels as text if y holds labels, and a function that names a row."""
     if not source.tables[0].can_reopen:
         rows = source.settle().sample(_PLOTTED_ROWS)
         yield rows, None, lambda _: "a sampled row"
         return
+    identifier = _identifier(source)
     carried = [*([identifier] if identifier else []), *source.selection.targets[: source.schema.labels]]
     read = 0
     for rows, complete, columns, _ in source.screened(carried):

@@ -171,6 +171,7 @@ class _Run:
             record["needed"] = self.stream._fewest_rows() if record["n_rows"] else None
             if getattr(self.stream, "n_blocks_", 0) > before:
                 record = {name: column[-1] for name, column in self.stream.history_.items()}
+                record["n_waited"] = record["n_rows"] - rows.counted().n_rows
             self.records.append({"file": label, "key": key, **record})
             if time.monotonic() - self._saved_at > _SAVE_SECONDS:
                 self._save()
@@ -227,7 +228,10 @@ def _line(record: dict[str, Any]) -> str:
             "waiting": f"{record.get('n_rows')} rows wait until there are {record.get('needed')}",
         }
         return f"{place}: {meanings[record['verdict']]}"
-    parts = [f"block {record['block']}", place, f"{record['n_rows']:,} rows", record["verdict"]]
+    size = f"{record['n_rows']:,} rows" + f", {record['n_waited']} of them from before" * bool(
+        record["n_waited"]
+    )
+    parts = [f"block {record['block']}", place, size, record["verdict"]]
     parts += [f"regime {record['regime']}"] * (record["regime"] >= 0 and record["verdict"] != "combined")
     parts += [
         f"{name} {record[key]:{style}}"

@@ -42,6 +42,8 @@ class Chunk(NamedTuple):
     group: Any = None
     #: The basis of y, where it has been evaluated beforehand.
     design: Any = None
+    #: What orders rows of equal y, where X is in coordinates that rounding can change.
+    tiebreak: Any = None
     #: A stable number for the first row.
     start: int = 0
 

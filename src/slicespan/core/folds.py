@@ -9,6 +9,14 @@ from .arrays import Array, or_one, sum_by
 from .chunk import Chunk
 
 
+def tiebreak_of(X: Array) -> Array:
+    """Return a fixed, irregular combination of the columns, each scaled to its range."""
+    X = np.ascontiguousarray(X, dtype=float)
+    low = X.min(axis=0)
+    mixture = np.sin(np.arange(1, X.shape[1] + 1) ** 2.0) / or_one(X.max(axis=0) - low)
+    return ((X - low) * mixture).sum(axis=1)
+
+
 def distinct_rows(rows: Chunk) -> Chunk:
     """Sort rows by y and merge exact duplicates, adding up their weights."""
     rows = rows.counted()
@@ -16,11 +24,7 @@ def distinct_rows(rows: Chunk) -> Chunk:
     keys += [extra for extra in (rows.level, rows.group) if extra is not None]
     order = np.argsort(keys[0])
     if (np.diff(keys[0][order]) == 0).any():
-        # Break ties by a fixed, irregular combination of the columns, each scaled to its range.
-        X = np.ascontiguousarray(rows.X, dtype=float)
-        low = X.min(axis=0)
-        mixture = np.sin(np.arange(1, X.shape[1] + 1) ** 2.0) / or_one(X.max(axis=0) - low)
-        keys.append(((X - low) * mixture).sum(axis=1))
+        keys.append(tiebreak_of(rows.X) if rows.tiebreak is None else rows.tiebreak)
         order = np.lexsort(keys[::-1])
     opens = np.concatenate([[True], np.diff(np.array(keys)[:, order], axis=1).any(axis=0)])
     weights = sum_by(np.cumsum(opens) - 1, int(opens.sum()), weights=rows.weights[order])

@@ -43,15 +43,16 @@ class Prototypes:
         # The floor keeps a cell's mean defined after thousands of blocks.
         return Prototypes(self.X, self.y, np.maximum(self.weights * factor, 1e-12 * self.weights.max()))
 
-    def far_from(self, X: Array, y: Array, within: Array) -> Array:
-        """Say, for each column and then for y, whether some rows' median lies far outside these cells.
+    def far_from(self, X: Array, y: Array | None, within: Array) -> Array:
+        """Say, for each column and then for any y, whether some rows' median lies far outside these cells.
 
         `within` is each column's spread, most of which the cells' means have averaged away.
         """
-        cells = np.column_stack([self.X, self.y])[self.weights > 1e-6 * self.weights.max()]
-        middle = np.median(np.column_stack([X, y])[:: -(-len(y) // 64)], axis=0)
+        step = -(-len(X) // 64)
+        middle = np.median(X[::step] if y is None else np.column_stack([X[::step], y[::step]]), axis=0)
+        cells = np.column_stack([self.X, self.y])[self.weights > 1e-6 * self.weights.max(), : len(middle)]
         low, high = cells.min(axis=0), cells.max(axis=0)
-        margin = high - low + _FAR_SPREADS * np.append(within, 0) + 1e-9 * np.abs(middle)
+        margin = high - low + _FAR_SPREADS * np.append(within, 0)[: len(middle)] + 1e-9 * np.abs(middle)
         return (middle < low - margin) | (middle > high + margin)
 
     def condensed(self, directions: Array, n_halvings: int) -> "Prototypes":

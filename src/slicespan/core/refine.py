@@ -11,7 +11,7 @@ _STEPS = 10
 _SETTLED = 2e-3
 
 
-def refine(Z: Array, y: Array, weights: Array, start: Array) -> Array:
+def refine(Z: Array, y: Array, weights: Array, start: Array, damped: bool) -> Array:
     """Return directions in the coordinates of the centred rows Z.
 
     Linearising g(Bz) in B makes each step a ridge regression on the rows g′ ⊗ z. The penalty is on
@@ -21,6 +21,7 @@ def refine(Z: Array, y: Array, weights: Array, start: Array) -> Array:
     indices = Z @ directions.T
     link = fit_spline(indices, y, weights, rough=True)
     fitted, slopes = link.with_gradient(indices)
+    stride, moved = 1.0, np.inf
     for _ in range(_STEPS):
         # Scale each index so that its prior's width follows its bearing on y.
         bearing = or_one(np.sqrt(np.average(slopes**2, axis=0, weights=weights)) * link.scale)
@@ -32,10 +33,14 @@ def refine(Z: Array, y: Array, weights: Array, start: Array) -> Array:
         proposed = step.penalised.reshape(len(directions), -1) * widths[:, None] / size
         if not (np.abs(Z @ proposed.T).max(axis=0) > 1e-6 * link.scale).all():
             break
-        directions = proposed
+        directions = directions + stride * (proposed - directions)
         indices = Z @ directions.T
         link, previous = fit_spline(indices, y, weights, link.compress, rough=True), fitted
         fitted, slopes = link.with_gradient(indices)
-        if weights @ (fitted - previous) ** 2 < _SETTLED * (weights @ (y - fitted) ** 2):
+        before, moved = moved, weights @ (fitted - previous) ** 2
+        if moved < _SETTLED * (weights @ (y - fitted) ** 2):
             break
+        # On collinear columns full steps can swing ever wider, and rounding then decides where they end.
+        if damped and moved > before:
+            stride /= 2
     return directions

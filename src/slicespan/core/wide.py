@@ -6,6 +6,7 @@ import numpy as np
 
 from .arrays import Array, about_the_mean, or_one
 from .chunk import Chunk, merge_all
+from .folds import tiebreak_of
 from .solver import Pencil
 from .threads import n_threads, parallel_map
 
@@ -44,13 +45,19 @@ class RowSpace:
         spread = np.sqrt(np.einsum("ij,ij->j", z, z))
         scale = or_one(spread) if standardise else np.ones_like(spread)
         z /= scale
-        return cls(mean, spread, scale, leading_axes(z, len(z))[1])
+        axes = leading_axes(z, len(z))[1]
+        # Rounding and the order of the rows decide an eigenvector's sign.
+        axes *= np.where(axes @ np.sin(np.arange(1.0, len(mean) + 1)) < 0, -1, 1)[:, None]
+        return cls(mean, spread, scale, axes)
+
+    def rotated(self, rows: Chunk) -> Chunk:
+        """Return the rows in these coordinates."""
+        tiebreak, counted = np.zeros(rows.n_rows), rows.weights > 0
+        tiebreak[counted] = tiebreak_of(rows.counted().X)
+        return rows._replace(X=self.rotate(rows.X - self.mean), tiebreak=tiebreak)
 
     def rotate(self, differences: Array) -> Array:
         return differences / self.scale @ self.axes.T
-
-    def coordinates(self, X: Array) -> Array:
-        return self.rotate(X - self.mean)
 
     def directions(self, rows: Array) -> Array:
         """Return directions found in these coordinates, in the units of X."""

@@ -218,7 +218,7 @@ class InverseRegression(Projection):
         source.refuse_non_finite(np.array([rows.X.min(), rows.X.max()]))
         space = RowSpace.of(rows, standardise=self.regularization in ("auto", None))
         refuse_constant(len(space.axes))
-        rotated = MemorySource.of(rows._replace(X=space.coordinates(rows.X)), source.schema)
+        rotated = MemorySource.of(space.rotated(rows), source.schema)
         return Problem(rotated, basis, response, None, self._second_order, space)
 
     def _prepare(self, problem: Problem) -> Problem:

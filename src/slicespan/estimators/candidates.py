@@ -100,20 +100,21 @@ class Builder:
     #: A column an axis, in the units of X; None where there are too many to refine.
     axes: Array | None
     link: Any
+    regularized: bool
 
     @classmethod
     def of(cls, rows: Chunk, regularized: bool, link: Any) -> "Builder":
         z, mean = about_the_mean(rows.X, rows.w)
         if not regularized and len(mean) > _MOST_LOADINGS:
-            return cls(mean, None, link)
+            return cls(mean, None, link, regularized)
         z *= np.sqrt(rows.w / rows.w.sum())[:, None]
         if not regularized:
-            return cls(mean, whiten(z.T @ z).matrix(), link)
+            return cls(mean, whiten(z.T @ z).matrix(), link, regularized)
         # Principal components keep their variances, so that the penalty is ridge on the scaled columns.
         scale = _noise_scale(z)
         variances, axes = leading_axes(z / scale, _MOST_LOADINGS)
         captured = variances[:_MOST_AXES].sum() > 0.999 * variances.sum()
-        return cls(mean, (axes[: _MOST_AXES if captured else None] / scale).T, link)
+        return cls(mean, (axes[: _MOST_AXES if captured else None] / scale).T, link, regularized)
 
     def can_refine(self, dimension: int) -> bool:
         return self.axes is not None and 0 < dimension * self.axes.shape[1] <= _MOST_LOADINGS
@@ -134,7 +135,7 @@ class Builder:
             some = thinned(rows, max(int(_STEP_COST / (len(directions) * self.axes.shape[1]) ** 2), 1000))
             Z = project(self.mean, self.axes.T, some.X)
             start = np.linalg.lstsq(Z.T @ Z, Z.T @ project(self.mean, directions, some.X))[0].T
-            directions = refine(Z, some.y, some.w, start) @ self.axes.T
+            directions = refine(Z, some.y, some.w, start, damped=self.regularized) @ self.axes.T
             directions /= or_one(project(self.mean, directions, some.X).std(axis=0))[:, None]
         return directions, self._fit_link()(project(self.mean, directions, rows.X), rows.y, rows.w)
 

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import numpy as np
 from scipy.special import ndtri
 
-from ..core.arrays import Array
+from ..core.arrays import Array, row_squares
+from ..core.whitening import whiten
 
 
 def steps_of(model: Any) -> list[Any]:
@@ -40,3 +42,12 @@ def standardised_loadings(reducer: Any) -> Array:
 def half_widths(reducer: Any, level: float) -> Array | None:
     errors = getattr(reducer, "standard_errors_", None)
     return None if errors is None or not reducer.dimension_ else ndtri((1 + level) / 2) * errors
+
+
+def cancelling(reducer: Any) -> Array:
+    """Mark the few columns of which the others explain over 99.99%, in a fit that does not regularise them."""
+    marked = np.zeros(reducer.n_features_in_, dtype=bool)
+    if getattr(reducer, "loglik_", None) is not None:
+        marked = row_squares(whiten(reducer._pencil.covariance).matrix()) * reducer.scale_**2 > 1e4
+    # Where most columns are so, as in spectra, none stands out.
+    return marked & (1 < marked.sum() <= min(10, len(marked) - 1))

@@ -23,7 +23,7 @@ class Preprocess(OneToOneFeatureMixin, TransformerMixin, Columned):
     Parameters
     ----------
     transforms : str or list of str
-        Applied in order:
+        Applied in order. One string may name several, with commas.
 
         - "log": the natural logarithm; every value must be positive.
         - "asinh": asinh(x / s), with s the column's median size. It is a logarithm that allows zero
@@ -37,7 +37,8 @@ class Preprocess(OneToOneFeatureMixin, TransformerMixin, Columned):
         self.transforms = transforms
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        names = [self.transforms] if isinstance(self.transforms, str) else list(self.transforms)
+        entries = [self.transforms] if isinstance(self.transforms, str) else self.transforms
+        names = [name.strip().lower() for entry in entries for name in str(entry).split(",")]
         source = as_source(X)
         steps: list[tuple[str, Any]] = []
         for name in names:
@@ -62,7 +63,7 @@ class Preprocess(OneToOneFeatureMixin, TransformerMixin, Columned):
                 else np.ones((1, 1))
             )
             return or_one(np.ma.filled(np.ma.median(np.ma.masked_equal(sizes, 0), axis=0), 0))
-        match = _SAVGOL.fullmatch(str(name))
+        match = _SAVGOL.fullmatch(name)
         if not match:
             raise OptionError(
                 f"A transform is log, asinh, snv or savgol:WINDOW:ORDER:DERIVATIVE, not {name!r}."

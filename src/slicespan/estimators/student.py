@@ -131,7 +131,7 @@ class StudentSIR(InverseModel):
         sample = source.sample(max(2000, 2 * _ROWS_PER_COLUMN * source.schema.n_features))
         source.refuse_non_finite(sample.X)
         sample = distinct_rows(sample)
-        view = _view(sample, basis)
+        view = _view(sample, basis, rescale=problem.space is None)
         if view is not None:
             if not view.shape[1]:
                 return StudentFit(
@@ -164,14 +164,17 @@ class StudentSIR(InverseModel):
             self._set_likelihood(fit.logliks[-1], tails.rank, student=True)
 
 
-def _view(sample: Chunk, basis: Basis) -> Array | None:
-    """Return a matrix whose columns span what distances are measured on, or None for all of X."""
+def _view(sample: Chunk, basis: Basis, rescale: bool) -> Array | None:
+    """Return a matrix whose columns span what distances are measured on, or None for all of X.
+
+    Principal components must not be rescaled, or the noisiest would count as much as the first.
+    """
     median, spread = robust_location(sample.X, sample.w)
     regular = spread > 0
     affordable = (sample.n_rows - basis.size) // _ROWS_PER_COLUMN
     if regular.all() and len(regular) <= affordable:
         return None
-    z, scale = sample.X - median, np.where(regular, spread, np.inf)
+    z, scale = sample.X - median, np.where(regular, spread if rescale else 1, np.inf)
     lengths = row_squares(z / scale)
     if regular.sum() > affordable:
         # Rows of equal length give components that outliers do not steer.

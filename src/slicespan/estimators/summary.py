@@ -5,11 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..choices import method_of
-from ..core.arrays import row_squares
-from ..core.whitening import whiten
 from ..tables import Summary, TextTable
 from . import options
-from .inspection import column_names, half_widths, reducer_of, standardised_loadings
+from .inspection import cancelling, column_names, half_widths, reducer_of, standardised_loadings
 
 _MOST_COLUMNS, _MOST_DIRECTIONS, _MOST_EIGENVALUES = 50, 4, 10
 _SHOWN_OF_MANY = 20
@@ -27,15 +25,15 @@ def summarize(model: Any, level: float) -> Summary:
         weighted = [
             name for name, weight in zip(model.held_out_["candidate"], model.held_out_["weight"]) if weight
         ]
-        used = weighted[0] if len(weighted) == 1 else f"the mean of {len(weighted)} close candidates"
-        facts["Prediction"] = (
-            f"held-out RMSE {model.rmse_:.4g}, R² {model.r2_:.3f}, by its own choice of {used}"
+        used = (
+            weighted[0] if len(weighted) == 1 else f"the average of {len(weighted)} equally good predictors"
         )
+        facts["Prediction"] = f"held-out RMSE {model.rmse_:.4g}, R² {model.r2_:.3f}, from {used}"
     notes = reducer.notes()
-    if 1 < len(names := _nearly_dependent(reducer)) <= 10:
+    if names := [reducer._schema.name(column) for column in np.flatnonzero(cancelling(reducer)).tolist()]:
         notes.append(
             f"{', '.join(names)} nearly follow from each other, so their loadings are large and cancel. "
-            "The indices are sound; leave one of them out to read the loadings."
+            "The indices are sound; to read those loadings, leave out one column of each dependent set."
         )
     if (linearity := getattr(reducer, "linearity_", None)) and linearity.fails:
         notes.append(
@@ -44,14 +42,6 @@ def summarize(model: Any, level: float) -> Summary:
             "skewed predictors, with log or asinh, often helps."
         )
     return Summary(facts, [_loadings(reducer, options.coverage(level))], notes)
-
-
-def _nearly_dependent(reducer: Any) -> list[str]:
-    """Return the columns of which the others explain over 99.99%, in a fit that does not regularise them."""
-    if getattr(reducer, "loglik_", None) is None:
-        return []
-    inflation = row_squares(whiten(reducer._pencil.covariance).matrix()) * reducer.scale_**2
-    return [reducer._schema.name(column) for column in np.flatnonzero(inflation > 1e4).tolist()]
 
 
 def _spectrum(reducer: Any) -> str:

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ..data.formats.envi import numeric_axis
 from ..errors import DataError
-from ..estimators.inspection import column_names, half_widths, reducer_of, standardised_loadings
+from ..estimators.inspection import cancelling, column_names, half_widths, reducer_of, standardised_loadings
 from .style import BLUE, COLOUR_MAP, GREY, PALETTE, RED, literal, prepared
 
 _MOST_EIGENVALUES, _MOST_BARS, _FEWEST_BANDS = 10, 25, 20
@@ -82,13 +82,19 @@ def loadings(model: Any, *, component: int = 0, intervals: Any = None, ax: Axes 
         label,
         "column" if len(shown) == len(names) else f"the {len(shown)} largest of {len(names):,} columns",
     )
+    cancelled = cancelling(reducer)[shown]
     ax.barh(
         np.arange(len(shown)),
         values[shown],
         xerr=None if margins is None else margins[shown],
-        color=BLUE,
+        color=[GREY if own else BLUE for own in cancelled],
         error_kw={"elinewidth": 1},
     )
+    if cancelled.any() and (
+        reach := (np.abs(values) + (0 if margins is None else margins))[shown][~cancelled].max()
+    ):
+        ax.set_xlim(-1.3 * reach, 1.3 * reach)
+        ax.set_title("Grey loadings cancel, and may run off the scale", loc="left", size="small")
     ax.set_yticks(
         np.arange(len(shown)),
         [literal(names[k]) for k in shown],

@@ -18,7 +18,14 @@ from ..atomic import atomic_write
 from ..core import regimes
 from ..core.arrays import Array
 from ..data.source import Source
-from ..estimators.inspection import column_names, final_step, half_widths, reducer_of, standardised_loadings
+from ..estimators.inspection import (
+    cancelling,
+    column_names,
+    final_step,
+    half_widths,
+    reducer_of,
+    standardised_loadings,
+)
 from ..tables import Summary, TextTable
 from . import fits, rows, streams
 
@@ -77,6 +84,7 @@ def _finding(model: Any, target: str) -> str:
     sizes, margins = np.abs(standardised_loadings(reducer)[0]), half_widths(reducer, 0.95)
     # What a loading is at the least, so that large ones that cancel each other do not lead.
     sizes = sizes if margins is None else sizes - margins[0] * reducer.scale_
+    sizes[cancelling(reducer)] = -np.inf
     names, order = column_names(reducer), np.argsort(-sizes)[: np.clip(np.sum(sizes > 0), 1, 3)]
     count = "one combination" if d == 1 else f"{d} combinations"
     sentences = [

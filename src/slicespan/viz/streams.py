@@ -22,6 +22,8 @@ def stream_weights(stream: Any, *, ax: Axes | None = None) -> Axes:
     """Plot the proximity of each block's directions to each other's. Of very many, evenly spaced blocks are shown."""
     n, ax = stream.n_blocks_, prepared(ax, "block", "block")
     matrix = stream.similarity(np.arange(0, n, -(-n // _MOST_BLOCKS)))
+    unfitted = matrix.diagonal() == 0
+    matrix[unfitted] = matrix[:, unfitted] = np.nan
     image = ax.imshow(
         matrix, cmap=COLOUR_MAP, vmin=0, vmax=1, origin="lower", extent=(0.5, n + 0.5, 0.5, n + 0.5)
     )
@@ -36,9 +38,12 @@ def stream_timeline(stream: Any, *, ax: Axes | None = None) -> Axes:
     ax, history = prepared(ax, "block", "proximity to the estimate before it"), stream.history_
     blocks, verdicts = np.array(history["block"]), np.array(history["verdict"])
     proximity = np.nan_to_num(history["proximity"], nan=1.0)
-    proximity[(verdicts == regimes.WEAK) & np.isnan(history["proximity"])] = 0
+    if (unmeasured := (verdicts == regimes.WEAK) & np.isnan(history["proximity"])).any():
+        ax.vlines(
+            blocks[unmeasured], 0, 1, color=GREY, linewidth=0.8, label=f"not measured ({unmeasured.sum():,})"
+        )
     for word in (regimes.CONSISTENT, "combined", *_MARKS):
-        if (rows := verdicts == word).any():
+        if (rows := (verdicts == word) & ~unmeasured).any():
             colour, marker = _MARKS.get(word, (BLUE, "o"))
             size = np.clip(3000 / rows.sum(), 2, 30)
             ax.scatter(
@@ -59,7 +64,8 @@ def stream_timeline(stream: Any, *, ax: Axes | None = None) -> Axes:
         loc="lower left",
         bbox_to_anchor=(0, 1),
         borderaxespad=0,
-        handletextpad=0,
+        handletextpad=0.3,
+        handlelength=1,
         columnspacing=0.8,
     )
     return ax
