@@ -5,13 +5,16 @@ When the format gets a new version, run this file once to add its folder. Never 
 
 import json
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from click.testing import CliRunner
 from sklearn.pipeline import Pipeline
 
 import slicespan as ss
+from slicespan.cli import commands
 from slicespan.modelfile import VERSION
 
 
@@ -28,6 +31,21 @@ def follow(stream):
         X, y = rows(seed)
         stream.partial_fit(X, y if seed < 3 else X.c.to_numpy())
     return stream.partial_fit(*rows(9, 6))
+
+
+def run_stream_command(state, n_days):
+    """Give `slicespan stream` a log of some days, and return what it says of each block."""
+    with tempfile.TemporaryDirectory() as folder:
+        days = [X.assign(y=y).round(3) for X, y in map(rows, range(n_days))]
+        pd.concat(days)[30 * (n_days - 2) :].to_csv(log := Path(folder) / "log.csv", index=False)
+        call = ["stream", str(state), str(log), "--target", "y", "--block-size", "240", "--json"]
+        return json.loads(CliRunner().invoke(commands, call).stdout)["blocks"]
+
+
+def from_the_command_line():
+    with tempfile.TemporaryDirectory() as folder:
+        run_stream_command(state := Path(folder) / "state", 2)
+        return ss.load(state)
 
 
 def kinds():
@@ -52,6 +70,7 @@ def kinds():
             .set_output(transform="pandas")
             .fit(X, y)
         ),
+        "command-line-state": from_the_command_line,
         "regimes": lambda: follow(ss.StreamSIR(ss.SIR(1, n_slices=8))),
         "adaptive": lambda: follow(ss.StreamSIR(ss.SIR(1, n_slices=8), combine="adaptive")),
     }

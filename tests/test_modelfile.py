@@ -9,7 +9,7 @@ import pytest
 from helpers import PROJECTIONS
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from saved_models import kinds, outputs
+from saved_models import kinds, outputs, run_stream_command
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
 
@@ -170,3 +170,12 @@ def test_a_damaged_file_loads_or_raises_only_our_error(tmp_path_factory, name, s
         assert hasattr(load(path), "transform")
     except ModelFileError as error:
         assert str(path) in str(error)
+
+
+@pytest.mark.parametrize(
+    "folder", sorted((Path(__file__).parent / "saved").iterdir()), ids=lambda path: path.name
+)
+def test_a_released_state_still_knows_the_rows_that_it_took_in(folder, path):
+    path.write_bytes((folder / "command-line-state.npz").read_bytes())
+    blocks = run_stream_command(path, 3)
+    assert [(block["block"], block["n_rows"]) for block in blocks] == [(3, 240)]

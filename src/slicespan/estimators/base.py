@@ -15,7 +15,7 @@ from ..core.chunk import Chunk
 from ..core.kernels import KernelFunction
 from ..core.likelihood import choose_dimension
 from ..core.linearity import Linearity, check_linearity
-from ..core.moments import Moments, choose_origin
+from ..core.moments import Moments
 from ..core.permutation import count_above_noise
 from ..core.quantiles import Distribution
 from ..core.slicing import MAX_SLICES, default_slice_count
@@ -31,9 +31,9 @@ from ..data.source import Source
 from ..errors import DataError, FitWarning, OptionError
 from . import options
 from .limits import check_size
-from .problem import Problem
+from .problem import Problem, pose, refuse_constant
 from .projection import Projection
-from .regularization import candidate_priors, describe_prior, fixed_prior
+from .regularization import describe_prior, fixed_prior, whitening_or_priors
 
 MIN_ROWS = 4
 #: Cross-validation looks for at most this many directions.
@@ -212,14 +212,9 @@ class InverseRegression(Projection):
         check_size(n, p, basis.size if self._second_order else 0)
         if self._second_order and isinstance(basis, Smooth):
             raise OptionError(f"{type(self).__name__} takes at most 3 responses.")
-        if n > p:
-            return Problem(source, basis, response, choose_origin(source.preview().X), self._second_order)
-        rows = source.rows("A fit with more columns than rows")
-        source.refuse_non_finite(np.array([rows.X.min(), rows.X.max()]))
-        space = RowSpace.of(rows, standardise=self.regularization in ("auto", None))
-        refuse_constant(len(space.axes))
-        rotated = MemorySource.of(space.rotated(rows), source.schema)
-        return Problem(rotated, basis, response, None, self._second_order, space)
+        return pose(
+            source, basis, response, self._second_order, standardise=self.regularization in ("auto", None)
+        )
 
     def _prepare(self, problem: Problem) -> Problem:
         """Change the weights or the basis before the moments are gathered."""
@@ -234,7 +229,8 @@ class InverseRegression(Projection):
             )
         # Student weights sum to the number of rows only up to the tolerance.
         moments.n = problem.response.total
-        whitening, priors = self._whitening_or_priors(problem, moments, self._noise(problem) is not None)
+        noisy = self._noise(problem) is not None
+        whitening, priors = whitening_or_priors(self.regularization, self.penalty, problem, moments, noisy)
         limit = self._check_count(wanted, moments, whitening.rank if whitening else len(moments.mean))
         tested = self._has_likelihood and priors is None
         validation = None
@@ -299,29 +295,6 @@ class InverseRegression(Projection):
             return self.cv
         return options.count("cv (a splitter, or the number of folds)", 5 if self.cv is None else self.cv, 2)
 
-    def _whitening_or_priors(
-        self, problem: Problem, moments: Moments, noisy: bool
-    ) -> tuple[Whitening | None, list[Prior] | None]:
-        """Return the exact whitening where no regularisation applies, and the priors to try otherwise."""
-        fixed = fixed_prior(self.regularization, self.penalty)
-        if self.regularization is None:
-            whitening = whiten(moments.covariance)
-            if not problem.has_distinct_rows(whitening.rank + 2):
-                p = len(problem.space.mean) if problem.space else len(moments.mean)
-                raise DataError(
-                    f"Too few rows: {problem.source.n_rows:,} for {p:,} columns. Without regularisation a fit "
-                    "needs more distinct rows than columns; use regularization='auto'."
-                )
-            return whitening, None
-        automatic = self.regularization == "auto"
-        if automatic and fixed is None and not noisy and problem.space is None:
-            whitening = whiten(moments.covariance)
-            if problem.is_well_posed(whitening):
-                return whitening, None
-        n_steps = 12 if self._second_order else 32
-        standardise = automatic and problem.space is None
-        return None, candidate_priors(self.regularization, fixed, moments.covariance, standardise, n_steps)
-
     def _check_count(self, wanted: int | None, moments: Moments, rank: int) -> int:
         """Return the most directions that there can be, and refuse a request for more."""
         by_basis = rank if self._second_order else moments.h
@@ -373,8 +346,3 @@ class InverseRegression(Projection):
         return self._space.widened(self._pencil), self._prior and replace(
             self._prior, scale=self._space.scale
         )
-
-
-def refuse_constant(n_varying: Any) -> None:
-    if not n_varying:
-        raise DataError("Every column of X is constant, so no direction can be found.")

@@ -11,11 +11,12 @@ from ..core.arrays import Array
 from ..core.bases import Basis
 from ..core.chunk import Chunk
 from ..core.folds import distinct_rows, splits
-from ..core.moments import Moments, Sums, gather, moments_of
+from ..core.moments import Moments, Sums, choose_origin, gather, moments_of
 from ..core.quantiles import Distribution
 from ..core.tuning import Fold, Targets, make_fold
 from ..core.whitening import Whitening
 from ..core.wide import RowSpace
+from ..data.memory import MemorySource
 from ..data.source import Source
 from ..data.tiling import reduce_tiles
 from ..errors import DataError
@@ -88,6 +89,25 @@ class Problem:
                 make_fold(moments_of(sums, self.basis, self.origin), jitter(train), jitter(test), targets)
             )
         return folds
+
+
+def pose(
+    source: Source, basis: Basis, response: Distribution, second_order: bool, standardise: bool
+) -> Problem:
+    """Pose the problem in the columns of X or, where those outnumber the rows, in the span of the rows."""
+    if source.n_rows > source.schema.n_features:
+        return Problem(source, basis, response, choose_origin(source.preview().X), second_order)
+    rows = source.rows("A fit with more columns than rows")
+    source.refuse_non_finite(np.array([rows.X.min(), rows.X.max()]))
+    space = RowSpace.of(rows, standardise)
+    refuse_constant(len(space.axes))
+    rotated = MemorySource.of(space.rotated(rows), source.schema)
+    return Problem(rotated, basis, response, None, second_order, space)
+
+
+def refuse_constant(n_varying: Any) -> None:
+    if not n_varying:
+        raise DataError("Every column of X is constant, so no direction can be found.")
 
 
 def rows_needed(whitening: Whitening) -> int:

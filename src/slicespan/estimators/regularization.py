@@ -1,4 +1,4 @@
-"""From the options `regularization` and `penalty` to priors, and back."""
+"""Decide whether to regularise, and turn the options into priors and back."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,10 +7,12 @@ import numpy as np
 
 from ..choices import PRIORS
 from ..core.arrays import Array, or_one
+from ..core.moments import Moments
 from ..core.tuning import path
-from ..core.whitening import Prior, Spectrum
-from ..errors import OptionError
+from ..core.whitening import Prior, Spectrum, Whitening, whiten
+from ..errors import DataError, OptionError
 from . import options
+from .problem import Problem
 
 
 def fixed_prior(regularization: Any, penalty: Any) -> Prior | None:
@@ -34,7 +36,31 @@ def fixed_prior(regularization: Any, penalty: Any) -> Prior | None:
     return Prior(regularization.removeprefix("pca-"), options.number("λ", penalty[1], 0), rank)
 
 
-def candidate_priors(
+def whitening_or_priors(
+    regularization: Any, penalty: Any, problem: Problem, moments: Moments, noisy: bool
+) -> tuple[Whitening | None, list[Prior] | None]:
+    """Return the exact whitening where no regularisation applies, and the priors to try otherwise."""
+    fixed = fixed_prior(regularization, penalty)
+    if regularization is None:
+        whitening = whiten(moments.covariance)
+        if not problem.has_distinct_rows(whitening.rank + 2):
+            p = len(problem.space.mean) if problem.space else len(moments.mean)
+            raise DataError(
+                f"Too few rows: {problem.source.n_rows:,} for {p:,} columns. Without regularisation a fit "
+                "needs more distinct rows than columns; use regularization='auto'."
+            )
+        return whitening, None
+    automatic = regularization == "auto"
+    if automatic and fixed is None and not noisy and problem.space is None:
+        whitening = whiten(moments.covariance)
+        if problem.is_well_posed(whitening):
+            return whitening, None
+    n_steps = 12 if problem.second_order else 32
+    standardise = automatic and problem.space is None
+    return None, _candidate_priors(regularization, fixed, moments.covariance, standardise, n_steps)
+
+
+def _candidate_priors(
     regularization: str, fixed: Prior | None, covariance: Array, standardise: bool, n_steps: int
 ) -> list[Prior]:
     scale = or_one(np.sqrt(covariance.diagonal())) if standardise else None

@@ -19,9 +19,10 @@ from ..core.whitening import Prior, Whitening, whiten
 from ..data.source import Source
 from ..data.tiling import reduce_tiles
 from . import options
-from .base import MOST_VALIDATED, InverseRegression, Reduction, refuse_constant
+from .base import MOST_VALIDATED, InverseRegression, Reduction
 from .lasso import lasso_losses, lasso_solution, penalties_for
 from .limits import check_size
+from .problem import refuse_constant
 
 # Slice scores come from plain SIR on the most telling columns, with this many rows for each.
 _ROWS_PER_SCREENED_COLUMN = 20
