@@ -3,8 +3,10 @@
 import os
 import tempfile
 from functools import partial
+from itertools import product
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,7 +18,7 @@ from slicespan.data.cluster.local import local_cluster
 
 from .timing import catalogue, command, duration, row, seconds, statsmodels_sir, table
 
-FILES, ROWS_PER_FILE = 40, 290_000
+FILES, ROWS_PER_FILE, ROUNDS = 40, 290_000, 3
 
 
 def as_table(X, y):
@@ -86,22 +88,23 @@ def on_a_cluster(paths):
         "one worker",
         "two workers",
         "speed-up",
+        "in each round",
     )
-    times = {}
-    for workers in (1, 2):
+
+    def fit(kind):
+        kind().fit(scan(paths, target="y", distributed=True))
+
+    # Rounds take turns, since a shared machine's speed wanders over a minute.
+    times = {SIR: np.empty((ROUNDS, 2)), StudentSIR: np.empty((ROUNDS, 2))}
+    for turn, workers in product(range(ROUNDS), (1, 2)):
         with local_cluster(workers) as cluster, Client(cluster):
-            SIR().fit(scan(paths[:4], target="y", distributed=True))
-            for kind in (SIR, StudentSIR):
-                times[kind, workers] = seconds(
-                    lambda kind=kind: kind().fit(scan(paths, target="y", distributed=True)), 2
-                )
-    for kind in (SIR, StudentSIR):
-        row(
-            kind.__name__,
-            duration(times[kind, 1]),
-            duration(times[kind, 2]),
-            f"{times[kind, 1] / times[kind, 2]:.2f}×",
-        )
+            fit(SIR)
+            for kind, own in times.items():
+                own[turn, workers - 1] = seconds(partial(fit, kind), 3, 6)
+    for kind, own in times.items():
+        one, two = own.min(axis=0)
+        rounds = ", ".join(f"{ratio:.2f}" for ratio in own[:, 0] / own[:, 1])
+        row(kind.__name__, duration(one), duration(two), f"{one / two:.2f}×", rounds)
 
 
 def main():

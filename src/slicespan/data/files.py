@@ -94,7 +94,7 @@ class FileSource(Source):
 
     def _stored(self, predictors: bool) -> tuple[Store, Iterator[Chunk]]:
         """Return a store, and the chunks of a pass that fills it."""
-        store = Store(self.schema, self._watched, predictors)
+        store = Store(self.schema, self._watched if predictors else iter, predictors)
 
         def filling() -> Iterator[Chunk]:
             for chunk in self._chunks():
