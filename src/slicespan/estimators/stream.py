@@ -158,7 +158,7 @@ class StreamSIR(Projection):
             raise DataError(
                 "This block's y differs in kind or in number of columns from the earlier blocks'."
             )
-        rows = Chunk(np.ascontiguousarray(rows.X, dtype=float), rows.y, rows.w)
+        rows = Chunk(rows.X.astype(float, copy=False), rows.y, rows.w)
         source.refuse_non_finite(rows.X)
         return rows.counted()
 
