@@ -15,7 +15,7 @@ from ..core.chunk import Chunk, concatenate
 from ..errors import DataError
 
 _N_MARKS = 16
-# Amid new rows, an exact copy of a run counts if it has this many rows, and half as many that differ.
+# Amid new rows, an exact copy of a run counts if it has this many rows, and half as many marks that differ.
 _TELLING_ROWS = 8
 # Matching marks must be this many times rarer than chance would make them.
 _LEAST_ODDS = 1000
@@ -88,22 +88,25 @@ class Ledger:
         for first, last in self._aligned_spans(window, count):
             known[max(first, 0) : last] = True
         # Where rows repeat too often to be aligned, only an exact copy of a run tells.
-        for row in np.flatnonzero(~known[:count] & np.isin(hashes[:count], self._earlier[:, 2])).tolist():
-            if not known[row]:
-                known[
-                    row : row + self._copy_length(hashes[row:], known[row - 1] if row else not after_new)
-                ] = True
+        for row, run in self._possible_copies(hashes, np.flatnonzero(~known[:count])):
+            expected = known[row - 1] if row else not after_new
+            telling = run.n_rows >= _TELLING_ROWS and len(set(run.marks.tolist())) >= _TELLING_ROWS / 2
+            rows = slice(row, row + run.n_rows)
+            if not known[row] and (expected or telling) and _digest(hashes[rows]) == run.digest:
+                known[rows] = True
         return known[: max(count, np.flatnonzero(known).max(initial=0) + 1)]
 
-    def _copy_length(self, hashes: Array, expected: bool) -> int:
-        """Return the length of the longest run that `hashes` start with. Where one is `expected`, any will do."""
-        alike = self._earlier[(self._earlier[:, 2] == hashes[0]) & (self._earlier[:, 0] <= len(hashes))]
-        alike = alike[hashes[alike[:, 0] - 1] == alike[:, -1]]
-        for n_rows, digest in sorted(alike[:, :2].tolist(), reverse=True):
-            telling = n_rows >= _TELLING_ROWS and len(np.unique(hashes[:n_rows])) >= _TELLING_ROWS / 2
-            if (expected or telling) and _digest(hashes[:n_rows]) == digest:
-                return n_rows
-        return 0
+    def _possible_copies(self, hashes: Array, rows: Array) -> list[tuple[int, _Run]]:
+        """Return those of `rows` from which all of a run's marks are in place: in order, and longer runs first."""
+        rows = rows[np.isin(hashes[rows], self._earlier[:, 2])]
+        lengths, found = self._earlier[:, 0], []
+        for n_rows in np.unique(lengths)[::-1].tolist() if len(rows) else []:
+            numbers, starts = np.flatnonzero(lengths == n_rows), rows[rows + n_rows <= len(hashes)]
+            own = _joint_hashes(self._earlier[numbers, 2:])
+            here = _joint_hashes(hashes[starts[:, None] + _mark_places(n_rows)])
+            for k in np.flatnonzero(np.isin(here, own)).tolist():
+                found += [(int(starts[k]), self._run(number)) for number in numbers[own == here[k]]]
+        return sorted(found, key=itemgetter(0))
 
     def _aligned_spans(self, window: "_Window", count: int) -> Iterator[tuple[int, int]]:
         """Yield where runs lie, if they start in the first `count` rows. They may reach past either end of the rows."""
@@ -211,7 +214,10 @@ def _values(rows: Chunk) -> Array:
 
 
 def _row_hashes(rows: Chunk) -> Array:
-    bits = _values(rows).view(np.uint64)
+    return _joint_hashes(_values(rows).view(np.uint64))
+
+
+def _joint_hashes(bits: Array) -> Array:
     return scrambled(bits + scrambled(np.arange(1, bits.shape[1] + 1, dtype=np.uint64))).sum(axis=1)
 
 
