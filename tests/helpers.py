@@ -1,5 +1,7 @@
 """What several test modules share."""
 
+import sys
+
 import numpy as np
 from sklearn.base import BaseEstimator
 
@@ -15,6 +17,7 @@ PROJECTIONS = [kind for kind in ESTIMATORS if hasattr(kind, "summary")]
 REDUCERS = [kind for kind in PROJECTIONS if "n_components" in kind().get_params()]
 #: Those that need only sums of the rows, and so run on files, clusters and devices.
 MOMENT_METHODS = [kind for kind in REDUCERS if kind.__name__ not in ("MSIR", "SparseSIR")]
+SLICESPAN = [sys.executable, "-m", "slicespan"]
 TRUTH = np.array([1.0, -1, 0, 0, 0, 0])
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import TRUTH, rmse, write_cube
+from helpers import SLICESPAN, TRUTH, rmse, write_cube
 from matplotlib.image import imread
 from sklearn.pipeline import make_pipeline
 from spectral.io import envi
@@ -16,8 +16,6 @@ import slicespan
 from slicespan import SIR, load, proximity
 from slicespan.choices import CLASS_NAMES
 from slicespan.cli import commands
-
-SLICESPAN = [sys.executable, "-m", "slicespan"]
 
 
 @pytest.fixture

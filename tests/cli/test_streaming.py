@@ -1,17 +1,15 @@
 import signal
 import subprocess
-import sys
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import SLICESPAN
 
 import slicespan
 from slicespan import load
-
-SLICESPAN = [sys.executable, "-m", "slicespan"]
 
 
 def write_blocks(n_blocks, size=200, scenario="drift"):

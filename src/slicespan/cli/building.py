@@ -39,8 +39,9 @@ def asked_method(options: Options) -> str:
 
 def chosen_estimator(source: Any, options: Options, progress: Progress) -> tuple[Any, str | None]:
     """Return the estimator that the options name or, for auto, the one that the data call for and why."""
-    estimator = named_estimator(asked_method(options), options)
-    if asked_method(options) != "auto":
+    method = asked_method(options)
+    estimator = named_estimator(method, options)
+    if method != "auto":
         return estimator, None
     source.settle()
     progress.stage("Choosing a method")

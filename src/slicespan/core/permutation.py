@@ -47,27 +47,27 @@ def count_above_noise(
     """
     rows = distinct_rows(rows)
     # Constant columns must be exactly zero, or levelling would make them vary.
-    z, weights = within_levels(about_the_mean(rows.X, rows.w)[0], rows), rows.w
+    z, weights = about_the_mean(rows.X, rows.w)[0], rows.w
+    z = z if rows.level is None else within_levels(z, rows)
     rows = Chunk(z, w=None if (weights == 1).all() else weights, design=basis(rows))
 
     def moments(X: Array) -> Moments:
         return moments_of(gather(basis, None, second_order, rows._replace(X=X)), basis, None)
 
     own = moments(z)
-    leading, whitening = solve_moments(own, kernel).directions, whiten(own.covariance)
+    whitening = whiten(own.covariance)
+    solution = solve_moments(own, kernel, whitening)
     lengths = row_squares(z @ whitening.matrix())
 
     def is_reached(k: int) -> bool:
-        along, free = row_squares(z @ leading[:k].T), whitening.rank - k
+        along, free = row_squares(z @ solution.directions[:k].T), whitening.rank - k
         beyond = np.maximum(lengths - along, 0) + 0.01 * free
+        levelled, observed = z, solution
         # Under heavy tails all of a row grows with its indices. That common size is no direction.
-        levelled = (
-            z / np.sqrt(beyond)[:, None]
-            if free >= _FEWEST_DIMENSIONS and _grow_together(along, beyond)
-            else z
-        )
-        observed, random = solve_moments(moments(levelled), kernel), np.random.default_rng(0)
-        shuffled = shuffler(levelled, observed.directions[:k], weights)
+        if free >= _FEWEST_DIMENSIONS and _grow_together(along, beyond):
+            levelled = z / np.sqrt(beyond)[:, None]
+            observed = solve_moments(moments(levelled), kernel)
+        shuffled, random = shuffler(levelled, observed.directions[:k], weights), np.random.default_rng(0)
         size, chance = _log_size(observed, k), list[float]()
         while len(chance) < _MOST_PERMUTATIONS:
             chance.append(_log_size(solve_moments(moments(shuffled(random)), kernel), k))
@@ -77,7 +77,7 @@ def count_above_noise(
                 return False
         return _p_value(size, chance) > _LEVEL
 
-    return next((k for k in range(1, most) if k >= len(leading) or is_reached(k)), most)
+    return next((k for k in range(1, most) if k >= len(solution.directions) or is_reached(k)), most)
 
 
 def _grow_together(first: Array, second: Array) -> bool:

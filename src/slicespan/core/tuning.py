@@ -132,9 +132,7 @@ def cross_validate(
 
 
 def within_levels(values: Array, rows: Chunk) -> Array:
-    """Centre values within each level of the covariate or, without one, as a whole."""
-    if rows.level is None:
-        return values - rows.weights @ values / rows.weights.sum()
+    """Centre values within each level of the covariate."""
     levels, index = np.unique(rows.level, return_inverse=True)
     weights = sum_by(index, len(levels), weights=rows.weights)
     return values - (sum_by(index, len(levels), values, rows.weights) / weights[:, None])[index]

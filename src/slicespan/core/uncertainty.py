@@ -3,6 +3,7 @@
 import numpy as np
 
 from .arrays import Array, row_squares
+from .chunk import Chunk
 from .whitening import whiten
 
 _RUNS, _MOST_RUN_ROWS = 20, 2500
@@ -30,11 +31,12 @@ def without_chance(eigenvalues: Array, n: float, p: int, h: int) -> Array:
     return np.maximum(1 - (1 - eigenvalues) / max(1 - (p + h) / n, 0.5), 1e-4)
 
 
-def evenly_spaced_runs(n: int) -> Array:
-    """Return the positions of as many of n rows as `sandwich_factor` needs."""
-    if n <= _RUNS * _MOST_RUN_ROWS:
-        return np.arange(n)
-    return (np.arange(_RUNS)[:, None] * (n // _RUNS) + np.arange(_MOST_RUN_ROWS)).ravel()
+def evenly_spaced_runs(rows: Chunk) -> Chunk:
+    """Return as many of the rows as `sandwich_factor` needs."""
+    if rows.n_rows <= _RUNS * _MOST_RUN_ROWS:
+        return rows
+    starts = np.arange(_RUNS) * (rows.n_rows // _RUNS)
+    return rows.take((starts[:, None] + np.arange(_MOST_RUN_ROWS)).ravel())
 
 
 def sandwich_factor(z: Array, fitted: Array, weights: Array, directions: Array, covariance: Array) -> float:

@@ -114,9 +114,9 @@ class Ledger:
         least = np.log(_LEAST_ODDS * max(len(self._earlier), 1))
         for number, own in groupby(self._hits(window.hashes), itemgetter(0)):
             run, (_, places, rows) = self._run(number), np.array(list(own)).T
-            shifts, counts = np.unique(rows - places, return_counts=True)
             if len(rows) * (log_odds - np.log(_N_MARKS * len(window.hashes))) < least:
                 # Chance could have scattered these. It does not line them up.
+                shifts, counts = np.unique(rows - places, return_counts=True)
                 lined_up = rows - places == shifts[counts.argmax()]
                 places, rows = places[lined_up], rows[lined_up]
             first, last = int(rows[0] - places[0]), int(rows[-1] + run.n_rows - places[-1])

@@ -86,7 +86,7 @@ class InverseModel(InverseRegression):
     def _sandwich_factor(self, rows: Chunk) -> float:
         """Return how much more the directions vary, going by these rows, than the weighted moments suggest."""
         assert self._slopes is not None
-        rows = rows.take(evenly_spaced_runs(rows.n_rows))
+        rows = evenly_spaced_runs(rows)
         means = combine(self._basis(rows), self._slopes)
         # A frequency counts once in the variance, where a Student weight counts twice.
         root, robust = np.sqrt(rows.weights)[:, None], self._as_weighted(rows._replace(w=None)).weights
