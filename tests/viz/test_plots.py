@@ -54,6 +54,13 @@ def test_loadings_that_cancel_do_not_set_the_scale(base):
     assert 0.7 < drawn(plot.loadings, model).get_xlim()[1] < 1.5
 
 
+def test_columns_that_all_cancel_are_still_named_and_drawn(base):
+    X, y = base
+    model = SIR(1).fit(np.column_stack([X[:, 0], X[:, 0] + 1e-4 * X[:, 1]]), y)
+    assert any("x0, x1 nearly follow from each other" in note for note in model.summary().notes)
+    assert drawn(plot.loadings, model).get_xlim()[1] > 1000
+
+
 def test_loadings_are_bars_with_intervals_or_a_curve_against_wavelength(base):
     model = SIR().fit(*base)
     ax = drawn(plot.loadings, model)

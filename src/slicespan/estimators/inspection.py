@@ -49,5 +49,5 @@ def cancelling(reducer: Any) -> Array:
     marked = np.zeros(reducer.n_features_in_, dtype=bool)
     if getattr(reducer, "loglik_", None) is not None:
         marked = row_squares(whiten(reducer._pencil.covariance).matrix()) * reducer.scale_**2 > 1e4
-    # Where most columns are so, as in spectra, none stands out.
-    return marked & (1 < marked.sum() <= min(10, len(marked) - 1))
+    # Where many columns are so, as in spectra, none stands out.
+    return marked & (1 < marked.sum() <= 10)

@@ -91,7 +91,7 @@ def loadings(model: Any, *, component: int = 0, intervals: Any = None, ax: Axes 
         error_kw={"elinewidth": 1},
     )
     if cancelled.any() and (
-        reach := (np.abs(values) + (0 if margins is None else margins))[shown][~cancelled].max()
+        reach := (np.abs(values) + (0 if margins is None else margins))[shown][~cancelled].max(initial=0)
     ):
         ax.set_xlim(-1.3 * reach, 1.3 * reach)
         ax.set_title("Grey loadings cancel, and may run off the scale", loc="left", size="small")

@@ -84,7 +84,8 @@ def _finding(model: Any, target: str) -> str:
     sizes, margins = np.abs(standardised_loadings(reducer)[0]), half_widths(reducer, 0.95)
     # What a loading is at the least, so that large ones that cancel each other do not lead.
     sizes = sizes if margins is None else sizes - margins[0] * reducer.scale_
-    sizes[cancelling(reducer)] = -np.inf
+    if not (cancelled := cancelling(reducer)).all():
+        sizes[cancelled] = -np.inf
     names, order = column_names(reducer), np.argsort(-sizes)[: np.clip(np.sum(sizes > 0), 1, 3)]
     count = "one combination" if d == 1 else f"{d} combinations"
     sentences = [
