@@ -33,6 +33,8 @@ def environment(name, extra, installer=("pip", "install")):
             call(programs / "python", "-m", "pip", "install", "--quiet", "uv")
         call(programs / "python", "-m", *installer, "--quiet", "--editable", f"{ROOT}[{extra}]")
         stamp.write_bytes(wanted)
+    # An editable install is not byte-compiled, and compiling at each start would double a command's time.
+    call(programs / "python", "-m", "compileall", "-q", ROOT / "src")
     return programs
 
 

@@ -35,6 +35,12 @@ def _quiet_fit_notes():
         yield
 
 
+@pytest.fixture(autouse=True)
+def _empty_working_folder(tmp_path, monkeypatch):
+    """Keep what a test writes by a relative path out of the checkout."""
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real data sets, which their licences keep out of this repository."""
@@ -64,7 +70,6 @@ def frame(base):
 @pytest.fixture
 def cli(tmp_path, monkeypatch):
     """Run a command in an empty folder, and check its exit status. A failure must be one line."""
-    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SLICESPAN_DEBUG", "1")
 
     def run(*arguments, status=0, stdin=None):
