@@ -7,7 +7,7 @@ import pandas as pd
 from common import Study
 
 from slicespan import SIR, SIRRegressor, StreamSIR, evaluate, plot
-from slicespan.core.link import fit_spline
+from slicespan.core.spline import fit_spline
 
 
 def spectra(study):

@@ -15,7 +15,7 @@ from sklearn.pipeline import Pipeline
 
 import slicespan as ss
 from slicespan.cli import commands
-from slicespan.modelfile import VERSION
+from slicespan.model.format import VERSION
 
 
 def rows(seed, n=240):

@@ -5,15 +5,18 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import PROJECTIONS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from saved_models import kinds, outputs, run_stream_command
+from sklearn.base import clone
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
+from sklearn.pipeline import Pipeline
 
-from slicespan import SIR, ModelFileError, SIRRegressor, StreamSIR, StudentSIR, load, save
+from slicespan import SIR, ModelFileError, Preprocess, SIRRegressor, StreamSIR, StudentSIR, load, save
 from slicespan.datasets import make_model, make_stream
 
 SAVED = Path(__file__).parent / "saved"
@@ -127,9 +130,9 @@ def test_a_file_runs_no_code_and_absurd_sizes_are_refused(base, path):
         {"a0.npy": pickled.getvalue()},
         {"a0.npy": pickle.dumps(Touch(marker))},
         {"a0.npy": huge.getvalue()},
-        {"edit": lambda header: header["model"].update({"class": "Path"})},
-        {"edit": lambda header: header["model"]["state"].update({"transform": 1})},
-        {"edit": lambda header: header["model"]["state"].update({"n_features_in_": 10**12})},
+        {"edit": lambda header: header["model"]["reduction"].update(basis={"Path": {}})},
+        {"edit": lambda header: header["model"].update(transform=1)},
+        {"edit": lambda header: header["model"]["design"]["inputs"].update(n_columns=10**12)},
     ]:
         save(SIR().fit(*base), path)
         rewrite(path, **change)
@@ -179,3 +182,67 @@ def test_a_released_state_still_knows_the_rows_that_it_took_in(folder, path):
     path.write_bytes((folder / "command-line-state.npz").read_bytes())
     blocks = run_stream_command(path, 3)
     assert [(block["block"], block["n_rows"]) for block in blocks] == [(3, 240)]
+
+
+@pytest.mark.parametrize("name", ["StudentSIR", "SIRRegressor", "regimes", "pipeline", "command-line-state"])
+def test_a_missing_field_is_an_error_that_names_it(name, path):
+    save(kinds()[name](), path)
+    whole, header = path.read_bytes(), json.loads(np.load(path)["header"].tobytes())
+    places = list(nodes(header["model"]))
+    # A mapping's keys are data, such as options and the names of columns.
+    mappings = [
+        parent[key] for parent, key in places if key in ("chosen", "held", "missing_cells", "unused_columns")
+    ]
+    mappings += [parent[key] for parent, key in places if key == "options" and "title" in parent]
+    fields = [
+        k
+        for k, (parent, _) in enumerate(places)
+        if isinstance(parent, dict) and len(parent) > 1 and not any(parent is own for own in mappings)
+    ]
+    assert len(fields) > 50
+    for k in fields:
+
+        def drop(header, k=k):
+            parent, key = list(nodes(header["model"]))[k]
+            del parent[key]
+
+        path.write_bytes(whole)
+        rewrite(path, drop)
+        with pytest.raises(ModelFileError, match=f"{places[k][1]} is missing"):
+            load(path)
+
+
+@pytest.mark.parametrize(
+    "fit", [StreamSIR().fit, SIR().fit, SIRRegressor().fit, lambda *data: SIR().partial_fit(*data)]
+)
+@pytest.mark.parametrize("heavy", [1000, 10**7])
+def test_a_heavy_row_cannot_be_read_back(fit, heavy, path):
+    X, y, _ = make_model("I", 600, 4, random_state=0)
+    X += 300
+    save(fit(X, y, np.where(np.arange(600) % 20, 1, heavy)), path)
+    with np.load(path) as arrays:
+        tables = [array for array in arrays.values() if array.ndim == 2 and array.shape[1] in (4, 6)]
+    running = load(path).model_.reduction.running
+    means = [
+        table if table.shape[1] == 4 else table[:, 2:] / table[:, :1] + running.origin for table in tables
+    ]
+    assert np.abs(np.vstack(means)[:, None] - X).max(axis=2).min() > 1e-3
+
+
+def test_any_pipeline_of_ours_saves_loads_and_is_applied_by_the_command_line(frame, cli, path):
+    X, y = frame.drop(columns="y"), frame.y
+    inner = Pipeline([("none", "passthrough"), ("flatten", Preprocess("asinh"))])
+    model = Pipeline([("first", inner), ("reduce", SIR(2)), ("last", SIRRegressor())]).fit(X, y)
+    save(model, path)
+    np.testing.assert_array_equal(load(path).predict(X), model.predict(X))
+    frame.iloc[:, ::-1].to_csv("t.csv", index=False)
+    cli("predict", path, "t.csv -o p.csv")
+    np.testing.assert_allclose(pd.read_csv("p.csv").prediction, model.predict(X))
+
+
+def test_options_of_numpys_types_are_saved(base, path):
+    model = SIR(
+        np.int64(1), regularization="pca-ridge", penalty=[np.int32(3), np.float32(0.5)], noise=np.ones(6)
+    )
+    save(model.fit(*base), path)
+    np.testing.assert_array_equal(clone(load(path)).fit(*base).components_, model.components_)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import grimp
 import pytest
 
 import slicespan
@@ -73,3 +74,11 @@ def test_every_study_writes_its_table(name, folder, tmp_path, monkeypatch, reque
     table = (tmp_path / "tables.md").read_text("utf-8")
     assert re.search(r"\| [\d.]+", table)
     assert "| nan" not in table
+
+
+def test_no_two_files_import_each_other():
+    graph = grimp.build_graph("slicespan", exclude_type_checking_imports=True, cache_dir=None)
+    imported = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    # The package's own imports are lazy, and stand only in its stub.
+    pairs = [(own, other) for own in imported for other in imported[own] if own in imported[other]]
+    assert [pair for pair in pairs if "slicespan" not in pair] == []

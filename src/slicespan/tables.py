@@ -1,5 +1,6 @@
 """Results as text, for terminals and notebooks."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from html import escape
 
@@ -19,12 +20,14 @@ class TextTable:
         )
         return "\n".join([self.title, *("  " + line for line in aligned)])
 
-    def _repr_html_(self) -> str:
+    def html(self) -> str:
         def line(tag: str, cells: list[str]) -> str:
             return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
         body = "".join(line("td", row) for row in self.rows)
         return f"<table><caption>{escape(self.title)}</caption>{line('th', self.headings)}{body}</table>"
+
+    _repr_html_ = html
 
 
 def printable(text: str) -> str:
@@ -42,7 +45,7 @@ class Tabular:
         return str(self.table())
 
     def _repr_html_(self) -> str:
-        return self.table()._repr_html_()
+        return self.table().html()
 
 
 @dataclass(repr=False)
@@ -62,8 +65,18 @@ class Summary:
     def _repr_html_(self) -> str:
         facts = "".join(f"<b>{escape(name)}</b>: {escape(value)}<br>" for name, value in self.facts.items())
         notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
-        return f"<p>{facts}</p>" + "".join(table._repr_html_() for table in self.tables) + notes
+        return f"<p>{facts}</p>" + "".join(table.html() for table in self.tables) + notes
 
 
 def p_text(p_value: float) -> str:
     return "<0.0001" if p_value < 1e-4 else f"{p_value:.4f}"
+
+
+def listing(names: Iterable[str], most: int = 12) -> str:
+    names = list(names)
+    shown = ", ".join(repr(name[:40]) for name in names[:most])
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def plural(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'s' * (count != 1)}"

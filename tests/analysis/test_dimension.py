@@ -13,8 +13,8 @@ from slicespan import (
     select_dimension,
     subset_stability,
 )
-from slicespan.analysis.dimension import CRITERIA
 from slicespan.datasets import chain_covariance, make_model
+from slicespan.inference.dimension import CRITERIA
 
 
 def test_lis_test_equals_that_of_r(dr_fits, data):

@@ -16,9 +16,9 @@ from slicespan import (
     evaluate,
     proximity,
 )
-from slicespan.analysis.evaluation import _pls_predictions
 from slicespan.core.chunk import Chunk
 from slicespan.datasets import make_model
+from slicespan.inference.evaluation import _pls_predictions
 
 
 def test_drop_tests_equal_those_of_r(dr_fits, data):

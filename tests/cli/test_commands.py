@@ -14,8 +14,9 @@ from spectral.io import envi
 
 import slicespan
 from slicespan import SIR, load, proximity
-from slicespan.choices import CLASS_NAMES
 from slicespan.cli import commands
+from slicespan.names import METHODS
+from slicespan.reduce.choice import choose_reducer
 
 
 @pytest.fixture
@@ -74,7 +75,7 @@ def test_fit_show_and_transform_agree_with_the_library(cli, table):
     assert "no column 'c'" in cli("transform m.npz short.csv", status=1).stderr
 
 
-@pytest.mark.parametrize("method", [*CLASS_NAMES, "auto"])
+@pytest.mark.parametrize("method", [*METHODS, "auto"])
 def test_every_method_fits_saves_and_predicts(method, cli, table):
     link = np.sinh if method in ("sir", "student", "sparse") else np.square
     table.assign(y=link(table.a - table.b) + 0.2 * table.f.sample(frac=1, random_state=0).to_numpy()).to_csv(
@@ -210,11 +211,11 @@ def test_evaluate_and_dimension(cli, table):
 def test_evaluate_chooses_its_method_without_the_held_out_rows(cli, table, monkeypatch):
     seen = []
 
-    def watched(source, **options):
+    def watched(options, source):
         seen.append(source.n_rows)
-        return slicespan.choose_method(source, **options)
+        return choose_reducer(options, source)
 
-    monkeypatch.setattr("slicespan.analysis.evaluation.choose_method", watched)
+    monkeypatch.setattr("slicespan.inference.evaluation.choose_reducer", watched)
     table.assign(y=(table.a - table.b) ** 2).to_csv("t.csv", index=False)
     result = cli("evaluate t.csv --target y --folds 2 --json").json
     assert seen == [250, 250]

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from helpers import rmse
 
-from slicespan.core.intervals import Calibration
-from slicespan.core.link import fit_piecewise, fit_spline
 from slicespan.core.ridge import fit_ridge
+from slicespan.core.spline import fit_spline
+from slicespan.model.intervals import Calibration
+from slicespan.predict.candidates import fit_piecewise
 
 
 @pytest.mark.parametrize("d", [1, 2, 3])

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from slicespan.core import quantiles
 from slicespan.core.arrays import slice_numbers
-from slicespan.core.chunk import Chunk, merge_all
+from slicespan.core.chunk import Chunk, add_all
 from slicespan.core.quantiles import ScannedResponse, SortedResponse
 from slicespan.core.slicing import cut_points
 from slicespan.core.tally import Tally
@@ -53,14 +53,14 @@ def test_quantiles_by_passes_equal_those_by_sorting(y, n_chunks):
     masses = np.array([0.21, 0.5, 0.77]) * len(y)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(quantiles, "_TALLY_BINS", 8)
-        scanned = ScannedResponse(lambda function: merge_all(map(function, chunks))).locate(masses)
+        scanned = ScannedResponse(lambda function: add_all(map(function, chunks))).locate(masses)
     np.testing.assert_array_equal(scanned, SortedResponse(y).locate(masses))
 
 
 @given(responses, st.integers(0, 99))
 def test_merged_tallies_equal_the_tally_of_all_in_any_order(y, seed):
     parts = np.array_split(np.random.default_rng(seed).permutation(y), 5)
-    merged = merge_all(Tally.of(part, np.ones((len(part), 1)), 6) for part in parts)
+    merged = add_all(Tally.of(part, np.ones((len(part), 1)), 6) for part in parts)
     whole = Tally.of(y, np.ones((len(y), 1)), 6)
     assert len(whole.low) <= 6
     np.testing.assert_array_equal(

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from slicespan import DataError
 from slicespan.core.chunk import Chunk, concatenate
-from slicespan.data.ledger import Ledger
+from slicespan.stream.ledger import Ledger
 
 LOG = np.random.default_rng(0).normal(size=(6000, 5))
 

@@ -32,7 +32,7 @@ from slicespan import (
 )
 from slicespan.data import files, store
 from slicespan.data.cluster.local import local_cluster
-from slicespan.data.formats import table, text
+from slicespan.data.readers import table, text
 from slicespan.datasets import make_model
 
 X, Y, _ = make_model("III", 3000, 5, law="student", random_state=0)
@@ -141,8 +141,8 @@ def test_labels_several_targets_and_a_covariate_come_from_columns(size, tmp_path
 @pytest.mark.parametrize("size", ["larger than memory"], indirect=True)
 def test_a_csv_is_parsed_once_and_leaves_no_temporary_file(size, tmp_path, monkeypatch):
     source, parses = scan(write("csv", FRAME, tmp_path), target="x5"), []
-    blocks = text.TextTable._blocks
-    monkeypatch.setattr(text.TextTable, "_blocks", lambda self: parses.append(1) or blocks(self))
+    blocks = text.DelimitedTable._blocks
+    monkeypatch.setattr(text.DelimitedTable, "_blocks", lambda self: parses.append(1) or blocks(self))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     assert StudentSIR().fit(source).n_iter_ > 3
     assert (len(parses), list(tmp_path.iterdir())) == (1, [tmp_path / "table.csv"])
@@ -158,7 +158,7 @@ def test_fits_nulls_scaling_and_vectors_are_honoured(tmp_path):
     assert fits.getheader(tmp_path / "t.fits", 1)["TZERO2"] == 32768
     source = scan(tmp_path / "t.fits", target="y")
     np.testing.assert_array_equal(
-        source.settle().rows("").X, np.column_stack([X, counts.data.data])[~counts.mask]
+        source.load().rows("").X, np.column_stack([X, counts.data.data])[~counts.mask]
     )
     assert source.schema.names == [*(f"mag_{k}" for k in range(5)), "counts"]
 
@@ -183,7 +183,7 @@ def test_cubes_honour_scale_no_data_and_bad_bands(interleave, size, tmp_path):
     [("aviris_ng", (100, 425)), ("corn_kernel.hdr", (1333, 580)), ("jasper_ridge.img", (10_000, 198))],
 )
 def test_real_cubes_open_with_smooth_spectra(name, shape, data):
-    rows = scan(data / "envi" / name).settle().rows("").X
+    rows = scan(data / "envi" / name).load().rows("").X
     assert rows.shape == shape
     assert np.corrcoef(rows.mean(axis=0)[1:], rows.mean(axis=0)[:-1])[0, 1] > 0.9
 

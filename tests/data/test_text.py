@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from slicespan import SIR, DataError, SlicespanError, scan
-from slicespan.data.formats import text
+from slicespan.data.readers import text
 
 RANDOM = np.random.default_rng(0)
 TABLE = pd.DataFrame({"name": [f"étoile {k}" for k in range(60)], "Größe": RANDOM.normal(size=60) * 3000})
@@ -66,7 +66,7 @@ def read(tmp_path, content, name="table.csv", **options):
     path = tmp_path / name
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     source = scan(path, **{"target": "y"} | options)
-    return source, source.settle().rows("")
+    return source, source.load().rows("")
 
 
 @pytest.mark.parametrize("form", SAVED)
@@ -97,7 +97,7 @@ def with_cell(row, column, value):
         (with_cell(0, "count", "many"), r"row 1 \(line 2\), column 'count' holds 'many'"),
         (with_cell(9, "b", "1,5"), "column 'b' holds '1,5'"),
         (with_cell(9, "b", "inf"), "row 10, column 'b' holds infinity"),
-        (with_cell([3, 9], "b", -9999), "'b' holds -9999 in 2 rows.*--missing -9999"),
+        (with_cell([3, 9], "b", -9999), "'b' holds -9999 in 2 rows.*missing=-9999"),
         (with_cell([3, 9], "b", -99), "'b' holds -99 in 2 rows"),
         (CLEAN.replace("étoile 30,", ""), "line 32 has 4 cells, but the header has 5"),
         (CLEAN.replace(",b,", ",count,"), "two columns named 'count'"),

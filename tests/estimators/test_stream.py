@@ -113,7 +113,7 @@ def test_the_estimate_never_freezes_and_regimes_are_bounded():
         X = random.normal(size=(300, 24))
         stream.partial_fit(X, X[:, k] + 0.2 * random.normal(size=300))
         assert np.abs(stream.components_[0]).argmax() >= k - 2
-    assert len(stream._combiner.regimes.pools) == 3
+    assert len(stream.model_.stream.combiner.regimes.pools) == 3
 
 
 def test_a_half_life_follows_a_slow_drift():

@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
-from .. import __version__
-from ..errors import FitWarning, OptionError, SlicespanError
+from .. import FitWarning, OptionError, SlicespanError, __version__
 from ..tables import printable
 from . import apply, demo, dimension, evaluate, fit, merge, report, show, stream
+from .printing import as_flag
 
 
 class _Commands(click.Group):
@@ -30,7 +30,7 @@ class _Commands(click.Group):
         except click.UsageError as error:
             status, message = 2, f"{error.format_message()} See '{(error.ctx or ctx).command_path} --help'."
         except SlicespanError as error:
-            status, message = 2 if isinstance(error, OptionError) else 1, str(error)
+            status, message = 2 if isinstance(error, OptionError) else 1, error.spelled(as_flag)
         except MemoryError:
             status = 1
             message = "The machine ran out of memory. Use fewer columns or slices, or --method sir."

@@ -1,14 +1,14 @@
 """slicespan evaluate"""
 
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ..choices import method_of
-from ..tables import Summary
+import slicespan
+
 from . import flags
+from .printing import command_line, echo_json
 from .progress import Progress
 
 
@@ -33,45 +33,24 @@ def evaluate(
 
     The default method is chosen anew from each fold's training rows.
     """
-    with Progress() as progress:
-        import slicespan
+    with Progress("Evaluating") as progress:
+        from sklearn.pipeline import make_pipeline
 
-        from ..data.selection import ExactNames
-        from . import building, describing, opening, outputs
-
-        source = opening.open_files(files, options, progress)
-        same = {
-            "columns": ExactNames(source.selection.predictors),
-            "exclude": (),
-            "replicates": None,
-        }
-        held_out = opening.open_files(test, options | same, progress) if test else None
-        outputs.check_outputs(
-            [page], [path for own in (source, held_out) if own for path in outputs.input_files(own)]
+        reading, method = flags.for_scan(options), flags.asked_method(options)
+        source = slicespan.scan(files, **reading, progress=progress.rows)
+        held_out = (
+            slicespan.scan(test, **flags.for_scan(options | {"exclude": (), "replicates": None}))
+            if test
+            else None
         )
-        method = building.asked_method(options)
-        regressor = slicespan.SIRRegressor(building.named_estimator(method, options))
-        model = building.chained(building.preprocessor(options), regressor)
-        progress.stage("Evaluating")
+        slicespan.check_outputs([page], [*source.paths(), *(held_out.paths() if held_out else [])])
+        reducer = slicespan.make_reducer("sir" if method == "auto" else method, **flags.for_method(options))
+        steps = [slicespan.Preprocess(options["preprocess"])] if options["preprocess"] else []
+        model = make_pipeline(*steps, slicespan.SIRRegressor(reducer))
         result = slicespan.evaluate(model, source, cv=folds, test=held_out, choose=method == "auto")
-        known = describing.about(source, options)
-        used = Counter(map(method_of, result.reducers)).most_common()
-        titles = [own.title + f" in {count} of {folds} folds" * (len(used) > 1) for own, count in used]
-        facts = {"Method": ", ".join(titles)} | describing.data_facts(known)
         if page:
-            from ..viz.report import evaluation_report
-
-            evaluation_report(page, result, facts, known["target"][0], known["command"])
+            slicespan.write_report(result, page, command=command_line())
     if as_json:
-        describing.echo_json(
-            {
-                "method": used[0][0].word,
-                "rmse": result.rmse,
-                "r2": result.r2,
-                "verdict": result.verdict,
-                "design": result.description,
-                **known,
-            }
-        )
+        echo_json(result.as_dict() | {"command": command_line()})
     else:
-        click.echo(f"{Summary(facts, [result.table()])}\n\n{result.verdict}")
+        click.echo(f"{result.summary()}\n\n{result.verdict}")

@@ -1,11 +1,15 @@
 """slicespan fit"""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import click
 
+import slicespan
+
 from . import flags
+from .printing import command_line, echo_model
 from .progress import Progress
 
 
@@ -36,29 +40,24 @@ def fit(
     or - for standard input. The default method is Student SIR where the tails call for it and it
     predicts about as well as SIR, and a second-moment method where that sees what SIR misses.
     """
-    with Progress() as progress:
-        import slicespan
-
-        from . import building, describing, opening, outputs
-
-        source = opening.open_files(files, options, progress)
-        outputs.check_outputs([output, page], outputs.input_files(source))
-        with opening.cluster(options):
-            step = building.preprocessor(options)
-            data = building.preprocessed(source, step)
-            estimator, reason = building.chosen_estimator(data, options, progress)
-            if (output or page) and not no_link and source.schema.has_one_number:
-                estimator = slicespan.SIRRegressor(estimator)
-            data.settle()
-            progress.stage("Fitting")
-            estimator.fit(data)
-            estimator.about_ = describing.about(source, options, reason)
-        model = building.chained(step, estimator)
+    cluster = {name: options[name] for name in ("scheduler", "workers") if options[name]}
+    with Progress("Fitting") as progress:
+        source = slicespan.scan(
+            files, **flags.for_scan(options), progress=progress.rows, distributed=bool(cluster)
+        )
+        slicespan.check_outputs([output, page], source.paths())
+        with slicespan.connect(**cluster) if cluster else nullcontext():
+            model = slicespan.fit_model(
+                source,
+                flags.asked_method(options),
+                link=bool(output or page) and not no_link,
+                preprocess=options["preprocess"],
+                command=command_line(),
+                **flags.for_method(options),
+            )
         if output:
             slicespan.save(model, output)
         if page:
-            from .reporting import write_report
-
             progress.stage("Writing the report")
-            write_report(page, model, source)
-    describing.echo_model(model, as_json)
+            slicespan.write_report(model, page, source)
+    echo_model(model, as_json)

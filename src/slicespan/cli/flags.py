@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ..choices import BASES, CLASS_NAMES, PRIORS
+from ..names import BASES, METHODS, PRIORS
 
 Options = dict[str, Any]
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -96,9 +96,7 @@ _components = click.option(
 def method(automatic: bool = True, components: bool = True) -> Decorator:
     default = "auto" if automatic else "sir"
     return _together(
-        click.option(
-            "--method", type=_choice(*["auto"] * automatic, *CLASS_NAMES), help=f"[default: {default}]"
-        ),
+        click.option("--method", type=_choice(*["auto"] * automatic, *METHODS), help=f"[default: {default}]"),
         *[_components] * components,
         click.option(
             "--slices",
@@ -160,3 +158,23 @@ machines = _together(
     ),
     click.option("--device", metavar="DEVICE", help="Fit on a GPU, such as cuda, through PyTorch or CuPy."),
 )
+
+
+_SCAN_OPTIONS = ("target", "columns", "exclude", "weights", "target_file", "missing", "decimal", "device")
+_METHOD_OPTIONS = ("n_components", "n_slices", "basis", "alpha", "regularization", "penalty", "noise")
+
+
+def for_scan(options: Options) -> Options:
+    """Return the options of `scan` that were given."""
+    names = {name: name for name in _SCAN_OPTIONS} | {"group": "covariate", "replicates": "groups"}
+    return {name: options[flag] for flag, name in names.items() if options.get(flag)}
+
+
+def for_method(options: Options) -> Options:
+    """Return the options of a reducer that were given."""
+    given = {name: options[name] for name in _METHOD_OPTIONS if options.get(name) is not None}
+    return given | ({"regularization": None} if given.get("regularization") == "none" else {})
+
+
+def asked_method(options: Options, default: str = "auto") -> str:
+    return options.get("method") or ("sir-alpha" if options.get("alpha") is not None else default)

@@ -1,11 +1,13 @@
 """slicespan merge"""
 
-from functools import reduce
 from pathlib import Path
 
 import click
 
+import slicespan
+
 from . import flags
+from .printing import command_line, echo_model
 
 
 @click.command()
@@ -17,24 +19,9 @@ def merge(models: tuple[Path, ...], output: Path | None, as_json: bool) -> None:
 
     Fit each shard with --method sir. The merged model transforms; it has no link, which would need rows.
     """
-    import slicespan
-
-    from . import describing, outputs
-
-    outputs.check_outputs([output], models)
-    shards = [slicespan.load(path) for path in models]
-    if len(set(map(outputs.content_digest, models))) < len(models):
-        raise slicespan.OptionError("Two of the models are the same, and their rows would count twice.")
-    known = [describing.about_of(shard) for shard in shards]
-    if len({tuple(own["target"]) for own in known if own.get("target")}) > 1:
-        raise slicespan.DataError("The models to be merged have different targets.")
-    merged = slicespan.merge(shards)
-    if all(known):
-        merged.about_ = reduce(describing.added_up, known) | {
-            "reason": None,
-            "command": describing.command_line(),
-        }
-    describing.require_directions(merged)
+    slicespan.check_outputs([output], models)
+    merged = slicespan.merge(models, command=command_line())
+    merged.require_reduction()
     if output:
         slicespan.save(merged, output)
-    describing.echo_model(merged, as_json)
+    echo_model(merged, as_json)

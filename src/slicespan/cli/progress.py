@@ -7,13 +7,15 @@ from typing import Self
 
 import click
 
+from .startup import start_arrow_without_pandas
+
 _QUIET_SECONDS, _LOG_SECONDS = 3.0, 15.0
 
 
 class Progress:
-    def __init__(self, live: bool = True) -> None:
+    def __init__(self, stage: str, live: bool = True) -> None:
         """`live` is false where results are printed meanwhile."""
-        self._stage, self._rows = "Starting", ""
+        self._stage, self._rows = stage, ""
         self._passes, self._done = 0, float("inf")
         self._finished = threading.Event()
         self._thread = threading.Thread(
@@ -29,6 +31,7 @@ class Progress:
         self._rows = f": pass {self._passes}, {done:,}{f' of {total:,}' if total else ''} rows"
 
     def __enter__(self) -> Self:
+        start_arrow_without_pandas()
         self._started = time.monotonic()
         self._thread.start()
         return self

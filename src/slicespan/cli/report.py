@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+import slicespan
+
 from . import flags
 from .progress import Progress
 
@@ -24,18 +26,7 @@ def report(model: Path, files: tuple[str, ...], output: Path | None, **options: 
 
     A model holds no rows. Give FILES to add the plots that show them.
     """
-    with Progress() as progress:
-        import slicespan
-
-        from . import describing, opening, outputs
-        from .reporting import write_report
-
-        loaded, page = slicespan.load(model), output or model.with_suffix(".html")
-        known = describing.about_of(loaded)
-        options |= {"target": options["target"] or known.get("target"), "group": known.get("covariate")}
-        if files and not options["target"]:
-            raise slicespan.OptionError("This model does not name its target. Give --target.")
-        source = opening.files_for(loaded, files, options, progress) if files else None
-        outputs.check_outputs([page], [model, *(outputs.input_files(source) if source else [])])
-        write_report(page, loaded, source)
+    page = output or model.with_suffix(".html")
+    with Progress("Writing the report") as progress:
+        slicespan.write_report(model, page, files or None, **flags.for_scan(options), progress=progress.rows)
     click.echo(f"Wrote {page}", err=True)

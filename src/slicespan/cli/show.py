@@ -4,7 +4,10 @@ from pathlib import Path
 
 import click
 
+import slicespan
+
 from . import flags
+from .printing import echo_json, echo_model
 
 
 @click.command()
@@ -12,14 +15,10 @@ from . import flags
 @flags.as_json
 def show(model: Path, as_json: bool) -> None:
     """Describe a saved model or stream."""
-    import slicespan
-
-    from .describing import echo_json, echo_model, model_record
-
-    loaded = slicespan.load(model)
-    if not hasattr(loaded, "n_waiting_") or hasattr(loaded, "components_"):
+    loaded = slicespan.load_model(model)
+    if loaded.stream is None or loaded.reduction is not None:
         echo_model(loaded, as_json)
     elif as_json:
-        echo_json(model_record(loaded))
+        echo_json(slicespan.as_dict(loaded))
     else:
-        click.echo(f"This stream has no directions yet: {loaded.n_waiting_} rows wait for more.")
+        click.echo(f"This stream has no directions yet: {loaded.stream.n_waiting} rows wait for more.")

@@ -1,12 +1,18 @@
 """slicespan stream"""
 
+import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ..choices import COMBINATIONS
+import slicespan
+
+from ..names import COMBINATIONS
+from ..tables import printable
 from . import flags
+from .printing import as_flag, command_line, echo_json, echo_note
+from .progress import Progress
 
 
 @click.command()
@@ -31,8 +37,28 @@ def stream(state: Path, files: tuple[str, ...], page: Path | None, as_json: bool
     keeps that run's target, columns and method. Rows that it has already taken in are skipped, so a
     killed run can simply be started again. Runs on one state wait for each other.
     """
-    from .streaming import run
-
-    if options["block_size"] and options["block_by"]:
-        raise click.UsageError("Give --block-size or --block-by, not both.")
-    run(state, files or ("-",), page, as_json, options)
+    if not files and sys.stdin.isatty():
+        raise click.UsageError("Give the files to take in, or pipe rows to standard input.")
+    names = ("method", "block_size", "block_by", "combine", "half_life")
+    with Progress("Reading", live=False) as progress:
+        model, blocks = slicespan.update_stream(
+            state,
+            files or "-",
+            outputs=[page] if page else [],
+            on_block=lambda _, line: None if as_json else click.echo(printable(line)),
+            on_note=echo_note,
+            command=command_line(),
+            progress=progress.rows,
+            **{name: options[name] for name in names if options[name]},
+            **flags.for_scan(options),
+            **flags.for_method(options),
+        )
+        if page and model.reduction is None:
+            echo_note(f"{page}: not written, since the stream has no directions yet.")
+        elif page:
+            slicespan.write_report(model, page)
+    record = slicespan.as_dict(model, spelling=as_flag)
+    for note in record.get("notes", []):
+        echo_note(note)
+    if as_json:
+        echo_json(record | {"blocks": blocks})

@@ -4,7 +4,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
-from scipy import sparse
 
 Array: TypeAlias = npt.NDArray[Any]
 
@@ -34,7 +33,7 @@ def to_host(array: Any) -> Array:
     return np.from_dlpack(to_device(array, cpu))
 
 
-def beside(values: Any, other: Any) -> Array:
+def placed_like(values: Any, other: Any) -> Array:
     """Return host `values` in the library and on the device of `other`."""
     if isinstance(other, np.ndarray):
         return np.asarray(values)
@@ -50,7 +49,7 @@ def as_float(array: Any) -> Array:
 def centred(tile: Any, origin: Array | None) -> Array:
     """Return `tile - origin` as row-major float64. The result may be `tile` itself."""
     if not isinstance(tile, np.ndarray):
-        return as_float(tile) if origin is None else as_float(tile) - beside(origin, tile)
+        return as_float(tile) if origin is None else as_float(tile) - placed_like(origin, tile)
     rows = np.ascontiguousarray(tile, dtype=np.float64)
     if origin is None:
         return rows
@@ -79,7 +78,7 @@ def runs(index: Array, size: int) -> tuple[Array, Array]:
     xp = namespace(index)
     # NumPy sorts 16-bit integers by radix, in linear time.
     order = xp.argsort(xp.astype(index, xp.int16) if size < 2**15 else index, stable=True)
-    levels = xp.astype(beside(np.arange(size + 1), index), index.dtype)
+    levels = xp.astype(placed_like(np.arange(size + 1), index), index.dtype)
     return order, xp.searchsorted(xp.take(index, order, axis=0), levels)
 
 
@@ -91,6 +90,8 @@ def sum_by(index: Array, size: int, values: Array | None = None, weights: Array 
             return np.bincount(index, weights, minlength=size).astype(np.float64, copy=False)
         if n * size <= _SMALL_ONE_HOT:
             return ((np.arange(size)[:, None] == index) * (1.0 if weights is None else weights)) @ values
+        from scipy import sparse
+
         entries = np.ones(n) if weights is None else weights
         starts = np.arange(n + 1, dtype=index.dtype)
         return sparse.csc_array((entries, index, starts), shape=(size, n)) @ values
@@ -101,7 +102,7 @@ def sum_by(index: Array, size: int, values: Array | None = None, weights: Array 
     if weights is not None:
         values = values * weights[:, None]
     if size <= _MAX_ONE_HOT_BINS:
-        return as_float(beside(np.arange(size), index)[:, None] == index[None, :]) @ values
+        return as_float(placed_like(np.arange(size), index)[:, None] == index[None, :]) @ values
     order, starts = runs(index, size)
     running = xp.cumulative_sum(xp.take(values, order, axis=0), axis=0, include_initial=True)
     ends = xp.take(running, starts, axis=0)
@@ -136,7 +137,7 @@ def or_one(scale: Any) -> Array:
 def slice_numbers(y: Array, cuts: Array) -> Array:
     """Return each value's slice, counting from zero."""
     if not isinstance(y, np.ndarray):
-        return namespace(y).searchsorted(beside(cuts, y), y)
+        return namespace(y).searchsorted(placed_like(cuts, y), y)
     if len(cuts) > 255:
         return np.searchsorted(cuts, y)
     # Counting comparisons has no branches, and is 5 to 18 times faster than a binary search.
@@ -149,3 +150,16 @@ def scrambled(bits: Array) -> Array:
     bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9
     bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB
     return bits ^ (bits >> 31)
+
+
+def project(mean: Array, directions: Array, X: Any) -> Array:
+    """Return the indices (X − mean) Bᵀ."""
+    z = centred(X, mean)
+    return z @ placed_like(directions.T, z)
+
+
+def within_levels(values: Array, levels: Array, weights: Array) -> Array:
+    """Centre values within each level of a covariate."""
+    distinct, index = np.unique(levels, return_inverse=True)
+    totals = sum_by(index, len(distinct), weights=weights)
+    return values - (sum_by(index, len(distinct), values, weights) / totals[:, None])[index]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import DataError
-from .arrays import Array, as_float, beside, centred, namespace, slice_numbers, to_host
+from .arrays import Array, as_float, centred, namespace, placed_like, slice_numbers, to_host
 from .chunk import Chunk
 
 
@@ -29,12 +29,12 @@ class Basis(ABC):
         """Return each row's cell number or, for a smooth basis, its row of values, led by a one."""
 
     def __call__(self, chunk: Chunk) -> Array:
-        return self.evaluate(chunk) if chunk.design is None else chunk.design
+        return self.evaluate(chunk) if chunk.basis_values is None else chunk.basis_values
 
 
 @dataclass
 class Cells(Basis):
-    """A partition of the rows whose cell numbers come with them, as the chunk's `design`."""
+    """A partition of the rows whose cell numbers come with them, as the chunk's `basis_values`."""
 
     #: Each cell's position along the first response, or zeros for labels.
     positions: Array
@@ -74,7 +74,7 @@ def cell_numbers(keys: list[Array], cuts: list[list[Array]]) -> Array:
             rows = parents == parent
             children[rows] = first + slice_numbers(values[rows], own)
             first += len(own) + 1
-        cells = beside(children, key)
+        cells = placed_like(children, key)
     return cells
 
 
@@ -119,7 +119,7 @@ class Smooth(Basis):
     def evaluate(self, chunk: Chunk) -> Array:
         responses = to_host(chunk.y).reshape(chunk.n_rows, len(self.curves))
         columns = [curve(y) for curve, y in zip(self.curves, responses.T)]
-        return beside(np.column_stack([np.ones(chunk.n_rows), *columns]), chunk.y)
+        return placed_like(np.column_stack([np.ones(chunk.n_rows), *columns]), chunk.y)
 
 
 @dataclass
@@ -135,7 +135,7 @@ class Custom(Basis):
 
     def evaluate(self, chunk: Chunk) -> Array:
         values = custom_values(self.function, to_host(chunk.y)) - self.offset
-        return beside(np.column_stack([np.ones(chunk.n_rows), values]), chunk.y)
+        return placed_like(np.column_stack([np.ones(chunk.n_rows), values]), chunk.y)
 
 
 def custom_values(function: Callable[[Array], Any], y: Array) -> Array:
@@ -164,12 +164,16 @@ class Residual(Basis):
     def evaluate(self, chunk: Chunk) -> Array:
         residual = as_float(chunk.y) - self.y_mean
         if self.slopes is not None:
-            residual = residual - centred(chunk.X, self.x_mean) @ beside(self.slopes, chunk.y)
+            residual = residual - centred(chunk.X, self.x_mean) @ placed_like(self.slopes, chunk.y)
         xp = namespace(residual)
         return xp.stack([xp.ones_like(residual), residual], axis=1)
 
 
-def combine(design: Array, table: Array) -> Array:
+def basis_times(basis_values: Array, table: Array) -> Array:
     """Return s(y) @ table for an evaluated basis."""
-    table = beside(table, design)
-    return namespace(design).take(table, design, axis=0) if design.ndim == 1 else design @ table
+    table = placed_like(table, basis_values)
+    return (
+        namespace(basis_values).take(table, basis_values, axis=0)
+        if basis_values.ndim == 1
+        else basis_values @ table
+    )

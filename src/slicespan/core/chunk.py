@@ -41,7 +41,7 @@ class Chunk(NamedTuple):
     #: Rows that share a value here share a cross-validation fold.
     group: Any = None
     #: The basis of y, where it has been evaluated beforehand.
-    design: Any = None
+    basis_values: Any = None
     #: What orders rows of equal y, where X is in coordinates that rounding can change.
     tiebreak: Any = None
     #: A stable number for the first row.
@@ -101,19 +101,19 @@ def concatenate(chunks: Sequence[Chunk]) -> Chunk:
     return Chunk._make([*(None if parts[0] is None else np.concatenate(parts) for parts in fields), 0])
 
 
-def merge(left: Any, right: Any) -> Any:
-    """Merge two results of a pass: tuples field by field, and all else with `+`. None is nothing."""
+def add(left: Any, right: Any) -> Any:
+    """Add two results of a pass: tuples field by field, and all else with `+`. None is nothing."""
     if left is None or right is None:
         return right if left is None else left
     if isinstance(left, tuple):
-        return _like(left, map(merge, left, right))
+        return _like(left, map(add, left, right))
     return left + right
 
 
-def merge_all(results: Iterable[Any]) -> Any:
+def add_all(results: Iterable[Any]) -> Any:
     total = None
     for result in results:
-        total = merge(total, result)
+        total = add(total, result)
     return total
 
 

@@ -1,4 +1,4 @@
-"""One kernel function a method: the matrix Γ whose leading solutions of Γb = λΣb are its directions.
+"""A method's kernel is the matrix Γ whose leading solutions of Γb = λΣb are its directions.
 
 Kernels are in the units of X, so that those of different blocks or groups can be summed. Where
 the textbook formula multiplies two whitened matrices, the whitening stands between them.
@@ -34,40 +34,13 @@ def sir(moments: Moments, whitening: Whitening) -> Kernel:
     return Kernel(moments.between, is_root=True)
 
 
-def save(moments: Moments, whitening: Whitening) -> Kernel:
-    """Σ f (I − V)², over slices with covariance V."""
-    return Kernel(_mean_square(_excess_spreads(moments), moments, whitening), is_root=False)
-
-
-def sir_alpha(moments: Moments, whitening: Whitening, alpha: float) -> Kernel:
-    """(1 − α) K₁² + α Σ f (V − V̄)²."""
-    first = moments.between.T @ moments.between
-    # V̄ = I − K₁, so V − V̄ = (V − I) + K₁.
-    second = _mean_square(_excess_spreads(moments) + first, moments, whitening)
-    return Kernel((1 - alpha) * _square(first, whitening) + alpha * second, is_root=False)
-
-
-def directional_regression(moments: Moments, whitening: Whitening) -> Kernel:
-    """2 Σ f (V + z zᵀ − I)² + 2 K₁² + 2 trace(K₁) K₁."""
-    first = moments.between.T @ moments.between
-    uncentred = _excess_spreads(moments) + moments.slopes[:, :, None] * moments.slopes[:, None, :]
-    trace = np.sum(whitening.apply(moments.between) ** 2)
-    total = _mean_square(uncentred, moments, whitening) + _square(first, whitening) + trace * first
-    return Kernel(2 * total, is_root=False)
-
-
-def principal_hessian(moments: Moments, whitening: Whitening) -> Kernel:
-    """The mean of e z zᵀ, with e the residual. Its eigenvalues take either sign."""
-    assert moments.spreads is not None
-    return Kernel(moments.spreads[1], is_root=False)
-
-
-def _excess_spreads(moments: Moments) -> Array:
+def excess_spreads(moments: Moments) -> Array:
+    """Return V − I for each slice, V being its whitened covariance."""
     assert moments.spreads is not None and moments.level_spreads is not None
     return moments.spreads - moments.level_spreads
 
 
-def _square(matrices: Array, whitening: Whitening) -> Array:
+def whitened_square(matrices: Array, whitening: Whitening) -> Array:
     """Return the sum of A Σ⁻¹ A over one or more symmetric matrices A."""
     size = matrices.shape[-1]
     whitened = whitening.apply(matrices.reshape(-1, size)).reshape(-1, size, whitening.rank)
@@ -75,6 +48,7 @@ def _square(matrices: Array, whitening: Whitening) -> Array:
     return stacked @ stacked.T
 
 
-def _mean_square(matrices: Array, moments: Moments, whitening: Whitening) -> Array:
+def mean_square(matrices: Array, moments: Moments, whitening: Whitening) -> Array:
+    """Return Σ f A Σ⁻¹ A, over slices with share f."""
     assert moments.shares is not None
-    return _square(np.sqrt(moments.shares)[:, None, None] * matrices, whitening)
+    return whitened_square(np.sqrt(moments.shares)[:, None, None] * matrices, whitening)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
+import scipy
 
 from .arrays import Array
 
@@ -35,7 +35,7 @@ def _tail_tests(terms: Array, p: int, h: int) -> Tests:
     statistic = np.cumsum(terms[::-1])[::-1]
     k = np.arange(len(terms))
     df = (p - k) * (h - k)
-    return Tests(statistic, df, chdtrc(df, statistic))
+    return Tests(statistic, df, scipy.special.chdtrc(df, statistic))
 
 
 def li_tests(eigenvalues: Array, n: float, p: int, h: int) -> Tests:

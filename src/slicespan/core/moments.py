@@ -49,20 +49,22 @@ def gather(basis: Basis, origin: Array | None, second_order: bool, chunk: Chunk)
         return sums_of(centred(chunk.X, origin), basis(chunk), basis.size, chunk.w, second_order)
 
 
-def sums_of(z: Array, design: Array, size: int, w: Array | None, second_order: bool = False) -> Sums:
+def sums_of(z: Array, basis_values: Array, size: int, w: Array | None, second_order: bool = False) -> Sums:
     xp = namespace(z)
     scaled = z if w is None else z * xp.sqrt(w)[:, None]
-    if design.ndim == 2:
-        weighted = design if w is None else design * w[:, None]
+    if basis_values.ndim == 2:
+        weighted = basis_values if w is None else basis_values * w[:, None]
         gram, squares = scaled.T @ scaled, None
         if second_order:
             squares = xp.stack([gram, *((z * weighted[:, k, None]).T @ z for k in range(1, size))])
-        return Sums(gram, weighted.T @ z, weighted.T @ design, squares)
-    cross, weights = sum_by(design, size, z, w), sum_by(design, size, weights=w)
+        return Sums(gram, weighted.T @ z, weighted.T @ basis_values, squares)
+    cross, weights = sum_by(basis_values, size, z, w), sum_by(basis_values, size, weights=w)
     if not second_order:
         return Sums(scaled.T @ scaled, cross, weights)
-    order, starts = runs(design, size)
-    grouped = scaled if bool(xp.all(design[1:] >= design[:-1])) else xp.take(scaled, order, axis=0)
+    order, starts = runs(basis_values, size)
+    grouped = (
+        scaled if bool(xp.all(basis_values[1:] >= basis_values[:-1])) else xp.take(scaled, order, axis=0)
+    )
     ends = to_host(starts).tolist()
     cells = (grouped[first:last, :] if last > first else grouped[:0, :] for first, last in pairwise(ends))
     squares = xp.stack([cell.T @ cell for cell in cells])

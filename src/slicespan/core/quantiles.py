@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from .arrays import Array, beside, namespace, slice_numbers, to_host
+from .arrays import Array, namespace, placed_like, slice_numbers, to_host
 from .chunk import Chunk, Pass
 from .tally import Tally
 
@@ -57,9 +57,9 @@ class SortedResponse(Distribution):
         if running is None:
             after = np.ceil(masses).astype(np.int64)
         else:
-            after = to_host(xp.searchsorted(running, beside(masses, values)))
+            after = to_host(xp.searchsorted(running, placed_like(masses, values)))
         rows = np.minimum(np.maximum(after - 1, 0), values.shape[0] - 1)
-        found = xp.take(values, beside(rows, values), axis=0)
+        found = xp.take(values, placed_like(rows, values), axis=0)
         ends = [xp.searchsorted(values, found, side=side) for side in ("left", "right")]
         if running is not None:
             ends = [xp.take(running, end, axis=0) for end in ends]

@@ -1,4 +1,4 @@
-"""Cut a response into slices of equal weight, never through a tie."""
+"""Cut a response into slices of equal weight, never through a tie, and points into cells."""
 
 import numpy as np
 
@@ -64,3 +64,22 @@ def _targets(total: float, n_slices: int, heavy: list[tuple[float, float]]) -> t
     for start, end in heavy:
         targets[targets > start] += end - start
     return targets, share
+
+
+def equal_cells(points: Array, weights: Array, n_halvings: int) -> Array:
+    """Number cells of about equal weight, made by halving along each axis in turn. Numbers have no gaps."""
+    cells = np.zeros(len(points), dtype=np.intp)
+    d = points.shape[1]
+    for axis in range(min(d, n_halvings)):
+        pieces = 2 ** len(range(axis, n_halvings, d))
+        order = np.argsort(points[:, axis])
+        order = order[np.argsort(cells[order].astype(np.int16), kind="stable")] if axis else order
+        totals = np.bincount(cells, weights)
+        parents, ordered = cells[order], weights[order]
+        middle = np.cumsum(ordered) - ordered / 2 - (np.cumsum(totals) - totals)[parents]
+        # The small excess keeps a row that sits exactly on a boundary on one side, whatever the rounding.
+        children = parents * pieces + np.minimum(middle / totals[parents] * pieces + 1e-9, pieces - 1).astype(
+            np.intp
+        )
+        cells[order] = np.cumsum(np.diff(children, prepend=children[0]) > 0)
+    return cells

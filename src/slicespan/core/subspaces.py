@@ -38,6 +38,15 @@ def proximity(A: ArrayLike, B: ArrayLike, metric: ArrayLike | None = None) -> fl
     metric : array of shape (p, p), optional
         The inner product. The default, the Euclidean one, depends on the units of X. With the
         covariance of X, r is the mean squared canonical correlation of the indices, and does not.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> round(proximity([1, 0], [3, 4]), 2)
+    0.36
     """
     first, second = (np.atleast_2d(np.asarray(rows, dtype=float)) for rows in (A, B))
     p = first.shape[1]

@@ -30,7 +30,7 @@ class Tally:
 
     @classmethod
     def of(cls, values: Array, sums: Array, limit: int) -> "Tally":
-        return cls(values, values, sums, limit)._coarsened()
+        return cls(values, values, sums, limit).coarsened()
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
@@ -39,9 +39,9 @@ class Tally:
             np.concatenate([self.sums, other.sums]),
             self.limit,
             max(self.dropped_bits, other.dropped_bits),
-        )._coarsened()
+        ).coarsened()
 
-    def _coarsened(self) -> "Tally":
+    def coarsened(self) -> "Tally":
         if not len(self.low):
             return self
         # A stable sort is quick on runs that are already in order, as those of two tallies are.

@@ -5,16 +5,15 @@ keep the separate thread pools of NumPy and SciPy from stalling each other.
 """
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from itertools import chain, islice
 from typing import Any, TypeVar
-
-import scipy.linalg  # noqa: F401  Loads SciPy's BLAS, so that the controller finds it.
-from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -27,7 +26,10 @@ _worker = threading.local()
 
 
 @cache
-def _blas_libraries() -> list[Any]:
+def _blas_libraries(with_scipy: bool) -> list[Any]:
+    """SciPy brings a BLAS of its own, so the list is made again once that has loaded."""
+    from threadpoolctl import ThreadpoolController
+
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
@@ -37,13 +39,14 @@ class _BlasLimit:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.holders = 0
-        self.original: list[int] = []
+        self.original: list[tuple[Any, int]] = []
 
     def __enter__(self) -> None:
         with self.lock:
             if not self.holders:
-                self.original = [library.num_threads for library in _blas_libraries()]
-                for library in _blas_libraries():
+                libraries = _blas_libraries("scipy.linalg" in sys.modules)
+                self.original = [(library, library.num_threads) for library in libraries]
+                for library in libraries:
                     library.set_num_threads(1)
             self.holders += 1
 
@@ -51,7 +54,7 @@ class _BlasLimit:
         with self.lock:
             self.holders -= 1
             if not self.holders:
-                for library, count in zip(_blas_libraries(), self.original):
+                for library, count in self.original:
                     library.set_num_threads(count)
 
 
@@ -63,7 +66,7 @@ def n_threads() -> int:
     if getattr(_worker, "busy", False):
         return 1
     with one_blas_thread:
-        return max(1, min(one_blas_thread.original, default=os.cpu_count() or 1))
+        return max(1, min((count for _, count in one_blas_thread.original), default=os.cpu_count() or 1))
 
 
 @contextmanager
@@ -84,25 +87,35 @@ def parallel_map(
 
     `n_values` is about how many numbers one call works through.
     """
-    work = as_worker()(function)
-    alone = n_values < _VALUES_WORTH_A_THREAD or (isinstance(items, list) and len(items) < 2)
-    threads = 1 if alone else n_threads()
-    with one_blas_thread:
-        if threads == 1:
-            yield from map(work, items)
-            return
-        # The caller is one of the threads: drawing items can be work too, such as reading a file.
-        pool = ThreadPoolExecutor(threads - 1)
-        pending: deque[tuple[Future[Result], Item]] = deque()
-        try:
-            for item in items:
-                pending.append((pool.submit(work, item), item))
-                while pending and (len(pending) > threads + _SPARE_ITEMS or pending[0][0].done()):
-                    yield _oldest_result(work, pending)
-            while pending:
+    items = iter(items)
+    first = list(islice(items, 2))
+    if len(first) < 2:
+        yield from map(function, first)
+        return
+
+    # Each call holds BLAS by itself. A generator that held it could be left suspended, and never give it back.
+    def work(item: Item) -> Result:
+        with one_blas_thread, as_worker():
+            return function(item)
+
+    items = chain(iter(first), items)
+    del first
+    threads = 1 if n_values < _VALUES_WORTH_A_THREAD else n_threads()
+    if threads == 1:
+        yield from map(work, items)
+        return
+    # The caller is one of the threads: drawing items can be work too, such as reading a file.
+    pool = ThreadPoolExecutor(threads - 1)
+    pending: deque[tuple[Future[Result], Item]] = deque()
+    try:
+        for item in items:
+            pending.append((pool.submit(work, item), item))
+            while pending and (len(pending) > threads + _SPARE_ITEMS or pending[0][0].done()):
                 yield _oldest_result(work, pending)
-        finally:
-            pool.shutdown(cancel_futures=True)
+        while pending:
+            yield _oldest_result(work, pending)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _oldest_result(work: Callable[[Item], Result], pending: deque[tuple[Future[Result], Item]]) -> Result:

@@ -69,3 +69,16 @@ def sandwich_factor(z: Array, fitted: Array, weights: Array, directions: Array, 
 def sandwich_dof(df: int) -> int:
     """Return the degrees of freedom of a sandwich factor for a statistic that has `df`."""
     return (_RUNS - 1) * df
+
+
+def likelihood_errors(
+    directions: Array, eigenvalues: Array, covariance: Array, n: float, rank: int, inflation: float
+) -> Array:
+    """Return `loading_errors` for a fit on n rows of which `rank` went into Σ."""
+    return loading_errors(directions, eigenvalues, covariance, max(n - rank, 1), inflation)
+
+
+def cancelling_columns(covariance: Array) -> tuple[int, ...]:
+    """Return the columns of which the others explain over 99.99%. Where many are so, as in spectra, none stands out."""
+    marked = np.flatnonzero(row_squares(whiten(covariance).matrix()) * covariance.diagonal() > 1e4)
+    return tuple(marked.tolist()) if 1 < len(marked) <= 10 else ()

@@ -4,12 +4,15 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import blas, lapack
+import scipy
 
 from .arrays import Array, or_one
 
 # A column with less than this share of its variance unexplained by the others is their combination.
 COLLINEAR = 1e-11
+# Rows a column that an unregularised fit needs: in general, and where columns nearly repeat each other.
+_ROWS_PER_COLUMN, _ROWS_PER_COLLINEAR_COLUMN = 4, 20
+_NEARLY_COLLINEAR = 0.01
 
 
 class Whitening(ABC):
@@ -38,10 +41,10 @@ class _Triangular(Whitening):
         self.independence = float(np.sort(unexplained)[self.rank // 2])
 
     def apply(self, rows: Array) -> Array:
-        return blas.dtrsm(1.0, self._factor, rows.T, lower=1).T
+        return scipy.linalg.blas.dtrsm(1.0, self._factor, rows.T, lower=1).T
 
     def lift(self, rows: Array) -> Array:
-        return blas.dtrsm(1.0, self._factor, rows.T, lower=1, trans_a=1).T
+        return scipy.linalg.blas.dtrsm(1.0, self._factor, rows.T, lower=1, trans_a=1).T
 
 
 class _Spectral(Whitening):
@@ -92,7 +95,7 @@ def whiten(covariance: Array, prior: Prior | None = None) -> Whitening:
     """Factor Σ⁻¹: by Cholesky where that is safe, and otherwise on the span of the columns."""
     if prior is not None:
         return Spectrum(covariance, prior.scale).whitening(prior)
-    factor, failed = lapack.dpotrf(covariance.T, lower=1, clean=0)
+    factor, failed = scipy.linalg.lapack.dpotrf(covariance.T, lower=1, clean=0)
     if not failed:
         unexplained = factor.diagonal() ** 2 / covariance.diagonal()
         if unexplained.min() > COLLINEAR:
@@ -104,3 +107,8 @@ def whiten(covariance: Array, prior: Prior | None = None) -> Whitening:
     log_det = np.log(values).sum() + 2 * np.log(np.abs(np.diagonal(np.linalg.qr(axes, mode="r")))).sum()
     independence = float(np.median(values)) if len(values) else 1.0
     return _Spectral(spectrum.vectors, 1 / np.sqrt(values), float(log_det), independence)
+
+
+def rows_needed(whitening: Whitening) -> int:
+    collinear = whitening.independence < _NEARLY_COLLINEAR
+    return whitening.rank * (_ROWS_PER_COLLINEAR_COLUMN if collinear else _ROWS_PER_COLUMN)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .arrays import Array, about_the_mean, or_one
-from .chunk import Chunk, merge_all
+from .chunk import Chunk, add_all
 from .folds import tiebreak_of
 from .solver import Pencil
 from .threads import n_threads, parallel_map
@@ -15,7 +15,7 @@ def leading_axes(z: Array, most: int) -> tuple[Array, Array]:
     """Return the largest eigenvalues of zᵀz and their vectors as rows, from the smaller Gram matrix."""
     wide = z.shape[1] >= z.shape[0]
     blocks = np.array_split(z if wide else z.T, n_threads() if z.size > 2**18 else 1, axis=1)
-    values, vectors = np.linalg.eigh(merge_all(parallel_map(lambda block: block @ block.T, blocks)))
+    values, vectors = np.linalg.eigh(add_all(parallel_map(lambda block: block @ block.T, blocks)))
     kept = np.flatnonzero(values > values[-1] * 1e-13)[::-1][:most]
     values, rows = values[kept], vectors[:, kept].T
     if wide:

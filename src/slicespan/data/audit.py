@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..core.arrays import Array
-from ..errors import DataError
-from .formats.table import NoRows, listing
-from .totals import Foot
+from ..errors import DataError, option
+from ..tables import listing
+from .readers.table import NoRows
+from .totals import ColumnTotals
 
 _PLACEHOLDERS = (-9999.0, -999.0, -99.0)
 # Other values count as near a placeholder if they are below this share of it.
@@ -28,7 +29,7 @@ class Audit:
     placeholders: Counter[tuple[str, float]] = field(default_factory=Counter)
     near: Counter[tuple[str, float]] = field(default_factory=Counter)
     #: From workers: the number of its file, and the foot of each part that they read.
-    feet: list[tuple[int, Foot]] = field(default_factory=list, repr=False, compare=False)
+    feet: list[tuple[int, ColumnTotals]] = field(default_factory=list, repr=False, compare=False)
 
     def __add__(self, other: "Audit") -> "Audit":
         return Audit(*(own + getattr(other, name) for name, own in vars(self).items()))
@@ -42,11 +43,12 @@ class Audit:
         if found:
             column, value, count = max(found, key=lambda entry: entry[2])
             others = listing(dict.fromkeys(entry[0] for entry in found if entry[0] != column), 8)
-            flags = " ".join(f"--missing {value:g}" for value in sorted({entry[1] for entry in found}))
+            marks = sorted({int(entry[1]) for entry in found})
             raise DataError(
                 f"Column {column!r} holds {value:g} in {count:,} row{'s' * (count > 1)}, far outside its other values"
                 f"{f' (so do {others})' * bool(others)}. If that marks a missing value, "
-                f"pass {flags}; if it is real, pass --missing none."
+                f"pass {option('missing', marks if len(marks) > 1 else marks[0])}; "
+                f"if it is real, pass {option('missing', 'none')}."
             )
 
     def refuse_empty(self) -> None:
@@ -55,7 +57,8 @@ class Audit:
         if self.rows_left_out == self.rows_read:
             worst = ", ".join(f"{name!r} in {count:,}" for name, count in self.missing.most_common(3))
             raise DataError(
-                f"All {self.rows_read:,} rows have a missing value ({worst}). Leave such columns out with --exclude."
+                f"All {self.rows_read:,} rows have a missing value ({worst}). "
+                f"Leave such columns out with {option('exclude')}."
             )
 
 

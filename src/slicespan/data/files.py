@@ -1,9 +1,9 @@
 """Files as a source, read in bounded memory."""
 
 from collections.abc import Callable, Iterator, Sequence
-from copy import copy
 from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,11 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.chunk import Chunk
 from ..core.threads import parallel_map
+from ..model.design import Roles
+from ..model.provenance import Provenance
 from .audit import Audit
 from .device import on_device
-from .formats.table import NoRows, Table
+from .readers.table import NoRows, Table, listed_rows
 from .screening import MissingValues, Screened, screen
 from .selection import Selection
 from .source import ROWS_PER_PART, RowsLeftOut, Source
@@ -32,11 +34,9 @@ class FileSource(Source):
         After the first pass: the rows read, those left out, and the missing cells by column.
     """
 
-    distributed = False
-    device: str | None = None
     #: What the latest reading has found so far.
     running_audit: Audit | None = None
-    _settled: Source | None = None
+    _loaded: Source | None = None
 
     def __init__(
         self,
@@ -44,13 +44,17 @@ class FileSource(Source):
         selection: Selection,
         missing: MissingValues,
         progress: Callable[[int, int | None], None] | None = None,
+        distributed: bool = False,
+        device: str | None = None,
     ) -> None:
         self.tables, self.selection, self.missing, self._progress = tables, selection, missing, progress
+        self.distributed, self.device = distributed, device
+        self.roles = Roles(
+            tuple(selection.targets), selection.extras.get("w"), selection.extras.get("level"), missing.given
+        )
         self.schema = selection.schema()
         self.audit: Audit | None = None
-        counts = [table.n_rows for table in tables if table.n_rows is not None]
-        #: The rows that the files declare, complete or not. Text declares none.
-        self.n_listed_rows = sum(counts) if len(counts) == len(tables) else None
+        self.n_listed_rows = listed_rows(tables)
         self._kept: Store | None = None
         self._responses: Source | None = None
         # How many rows a look at y alone counted, before any pass had seen the gaps in X.
@@ -58,11 +62,9 @@ class FileSource(Source):
         self._started: Iterator[Chunk] | None = None
 
     def _narrowed(self, selection: Selection) -> "FileSource":
-        source = FileSource(self.tables, selection, self.missing, self._progress)
-        source.distributed, source.device = self.distributed, self.device
-        return source
+        return FileSource(self.tables, selection, self.missing, self._progress, self.distributed, self.device)
 
-    def with_columns(self, names: list[str] | None) -> Source:
+    def with_columns(self, names: list[str] | None) -> "FileSource":
         if names is None or names == self.schema.names:
             return self
         return self._narrowed(replace(self.selection, predictors=names, unused={}))
@@ -92,7 +94,7 @@ class FileSource(Source):
                 self._progress(done, total or None)
             yield chunk
 
-    def _stored(self, predictors: bool) -> tuple[Store, Iterator[Chunk]]:
+    def stored(self, predictors: bool) -> tuple[Store, Iterator[Chunk]]:
         """Return a store, and the chunks of a pass that fills it."""
         store = Store(self.schema, self._watched if predictors else iter, predictors)
 
@@ -105,53 +107,56 @@ class FileSource(Source):
 
         return store, filling()
 
-    def settle(self) -> Source:
-        if self._settled is None and self.distributed:
+    def load(self) -> Source:
+        if self._loaded is None and self.distributed:
             from .cluster.files import FileCluster
 
-            self._settled = FileCluster(self)
-        elif self._settled is None:
-            self._settled = on_device(self._kept_or_self(), self.device)
-        return self._settled
+            self._loaded = FileCluster(self.tables, self.selection, self.missing, self._take_audit)
+        elif self._loaded is None:
+            self._loaded = on_device(self._kept_or_self(), self.device)
+        return self._loaded
+
+    def _take_audit(self, audit: Audit) -> None:
+        self.audit = audit
 
     def for_few_passes(self) -> Source:
         large = (
             self.n_listed_rows is not None
             and 8 * self.n_listed_rows * self.schema.n_features > MEMORY_BYTES / 8
         )
-        return self if large and not (self._settled or self.distributed or self.device) else self.settle()
+        return self if large and not (self._loaded or self.distributed or self.device) else self.load()
 
     def rows(self, purpose: str) -> Chunk:
-        return super().rows(purpose) if self.settle() is self else self.settle().rows(purpose)
+        return super().rows(purpose) if self.load() is self else self.load().rows(purpose)
 
     def _kept_or_self(self) -> Source:
         """Text is parsed once and kept, as is any small file. A large binary file is read again in each pass."""
         if self._kept is None and (
             self.n_listed_rows is None or 8 * self.n_listed_rows * self.schema.n_features <= MEMORY_BYTES
         ):
-            store, chunks = self._stored(predictors=True)
+            store, chunks = self.stored(predictors=True)
             for _ in chunks:
                 pass
             self._kept = store
-        return self if self._kept is None else self._kept.settle()
+        return self if self._kept is None else self._kept.load()
 
     def reduce(self, function: Callable[[Chunk], Any]) -> Any:
         if self._kept is not None:
-            return self._kept.settle().reduce(function)
+            return self._kept.load().reduce(function)
         if self.audit is not None:
             return reduce_chunks(function, self._chunks())
-        store, chunks = self._stored(predictors=False)
+        store, chunks = self.stored(predictors=False)
         result = reduce_chunks(function, chunks)
-        self._responses, self._n_rows = store.settle(), None
+        self._responses, self._n_rows = store.load(), None
         if self._counted not in (None, self._responses.n_rows):
             raise RowsLeftOut
         return result
 
     def responses(self) -> Source:
         if self._responses is None and self.selection.predictors:
-            store, chunks = self._narrowed(replace(self.selection, predictors=[]))._stored(predictors=False)
+            store, chunks = self._narrowed(replace(self.selection, predictors=[])).stored(predictors=False)
             self._counted = sum(chunk.n_rows for chunk in chunks)
-            self._responses = store.settle()
+            self._responses = store.load()
         return self._responses or self
 
     def preview(self) -> Chunk:
@@ -167,24 +172,35 @@ class FileSource(Source):
         self._started = chain(seen, chunks)
         return rows
 
+    def provenance(self) -> Provenance:
+        audit = self.audit or Audit()
+        missing = dict(audit.missing.most_common())
+        return Provenance(
+            audit.rows_read, audit.rows_left_out, audit.totals_rows, missing, self.selection.unused
+        )
+
+    def paths(self) -> list[Path]:
+        """Return every file that reading opens."""
+        return [path for table in self.tables for path in table.files()]
+
+    def unlabelled(self) -> "FileSource":
+        return self._narrowed(replace(self.selection, targets=[], extras={}))
+
     def map_rows(
-        self, function: Callable[[Any], Array], carried: Sequence[str] = ()
+        self, function: Callable[[Chunk], Array], carried: Sequence[str] = ()
     ) -> Iterator[tuple[Array, list[Any]]]:
-        """Yield `function` of each batch's predictors, with NaN for incomplete rows, and its carried columns."""
+        """Yield `function` of each batch, with NaN for incomplete rows, and the batch's carried columns."""
 
         def compute(batch: Screened) -> tuple[Array, list[Any]]:
-            result = np.concatenate([function(tile.X) for tile in tiles(batch.rows)])
+            result = np.concatenate([function(tile) for tile in tiles(batch.rows)])
             if batch.complete is not None:
                 result, found = np.full((len(batch.complete), *result.shape[1:]), np.nan), result
                 result[batch.complete] = found
             return result, batch.carried
 
-        unlabelled = copy(self)
-        unlabelled.selection = replace(self.selection, targets=[], extras={})
-        yield from parallel_map(compute, unlabelled.screened(carried))
-        self.running_audit = unlabelled.audit
+        return parallel_map(compute, self.screened(carried))
 
-    def apply(self, function: Callable[[Any], Array]) -> Array:
+    def apply(self, function: Callable[[Chunk], Array]) -> Array:
         parts = [result for result, _ in self.map_rows(function)]
         if not parts:
             raise NoRows()

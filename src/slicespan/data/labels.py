@@ -1,23 +1,16 @@
-"""Turn labels into numbers that agree across batches, files and machines."""
+"""Turn a column of labels into their codes."""
 
-from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 
 from ..core.arrays import Array
 from ..errors import DataError
-
-
-def label_code(label: Any) -> float:
-    """Return a 52-bit hash of a label's text, or NaN for a missing label."""
-    if label is None or label != label:
-        return np.nan
-    return float(int.from_bytes(blake2b(str(label).encode(), digest_size=7).digest()) >> 4)
+from ..model.labels import label_code
 
 
 def label_codes(labels: Any) -> Array:
-    """Return the code of each label of a NumPy or Arrow array."""
+    """Return the code of each label of a NumPy or Arrow array, and NaN where one is missing."""
     import pyarrow as pa
 
     try:
@@ -25,5 +18,5 @@ def label_codes(labels: Any) -> Array:
     except pa.ArrowException as error:
         raise DataError(f"Labels must all be of one type: {error}") from None
     encoded = column.dictionary_encode()
-    codes = np.array([*map(label_code, encoded.dictionary.to_pylist()), np.nan])
+    codes = np.array([*(label_code(str(label)) for label in encoded.dictionary.to_pylist()), np.nan])
     return codes[encoded.indices.cast(pa.int64()).fill_null(-1).to_numpy()]

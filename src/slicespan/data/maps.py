@@ -8,7 +8,7 @@ import numpy as np
 
 from ..atomic import atomic_write
 from ..core.arrays import Array
-from .formats.envi import Cube
+from .readers.envi import Cube
 
 Results = Iterable[tuple[Array, list[Any]]]
 _MAP_KEYS = (

@@ -11,7 +11,7 @@ from ..core.chunk import Chunk, concatenate, result_on_host
 from ..core.folds import thinned
 from ..core.quantiles import Distribution, SortedResponse
 from ..core.threads import n_threads
-from .schema import Schema
+from ..model.schema import Schema
 from .source import Source
 from .tiling import join_rows, pieces, reduce_chunks, tile_bytes_for, tile_rows
 

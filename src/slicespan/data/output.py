@@ -16,11 +16,11 @@ from pyarrow import csv as arrow_csv
 from ..atomic import atomic_write
 from ..core.arrays import Array
 from ..errors import DataError, OptionError
-from .formats import format_suffix
-from .formats.cells import decoded, is_text
-from .formats.envi import Cube
-from .formats.table import STDIN, NoRows
 from .maps import Results, write_envi, write_png
+from .readers import format_suffix
+from .readers.cells import decoded, is_text
+from .readers.envi import Cube
+from .readers.table import STDIN, NoRows
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 _ENVI = (".hdr", ".img", ".dat", ".raw", ".bip", "")

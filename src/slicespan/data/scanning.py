@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..errors import OptionError
+from ..errors import DataError, OptionError, option
+from ..model.design import Design
 from .files import FileSource
-from .formats import Found, expand, open_table
-from .formats.envi import Cube
-from .formats.table import STDIN, Spelling, Table
+from .readers import Found, expand, open_table
+from .readers.envi import Cube
+from .readers.table import STDIN, Spelling, Table
 from .screening import MissingValues
-from .selection import as_list, select
+from .selection import ExactNames, as_list, select
 
-Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str] | Found]
 Names = str | Sequence[str] | None
 
 
@@ -61,9 +62,20 @@ def scan(
         Whether Dask's current scheduler fits the model. Its workers must see the files at the same paths.
     device : str, optional
         A PyTorch or CuPy device, such as "cuda", on which to fit.
+
+    Returns
+    -------
+    FileSource
+        Its `audit` counts the rows once they have been read.
+
+    Examples
+    --------
+    >>> _ = open("table.csv", "w").write("name,a,b,y\\nfirst,1,2,3\\nsecond,4,5,6\\n")
+    >>> scan("table.csv", target="y").selection.predictors
+    ['a', 'b']
     """
     if decimal not in (None, ".", ","):
-        raise OptionError(f"decimal must be '.' or ',', not {decimal!r}.")
+        raise OptionError(f"{option('decimal')} must be '.' or ',', not {decimal!r}.")
     targets, wanted_columns = as_list(target), as_list(columns)
     wanted = [
         *targets,
@@ -86,9 +98,7 @@ def scan(
     selection = select(tables[0], targets, wanted_columns, as_list(exclude), extras)
     if distributed and device:
         raise OptionError("A fit runs on a cluster or on a device, not on both.")
-    source = FileSource(tables, selection, marks, progress)
-    source.distributed, source.device = distributed, device
-    return source
+    return FileSource(tables, selection, marks, progress, distributed, device)
 
 
 def _join_cubes(tables: list[Table], target_file: Path, targets: list[str]) -> None:
@@ -96,3 +106,16 @@ def _join_cubes(tables: list[Table], target_file: Path, targets: list[str]) -> N
     if len(tables) > 1 or not isinstance(tables[0], Cube) or not isinstance(other, Cube):
         raise OptionError("A target file is a second ENVI cube, beside one cube of predictors.")
     tables[0].join(other, targets)
+
+
+def scan_for(design: Design, path: Paths, *, missing: Any = None, **options: Any) -> FileSource:
+    """Open files with a model's predictors, and with the marks of missing values that it was fitted with."""
+    names, p = design.inputs.names, design.inputs.n_features
+    marks = dict.fromkeys([*design.roles.missing, *MissingValues.of(missing).given])
+    source = scan(path, columns=ExactNames(names or ()), missing=list(marks), **options)
+    if source.schema.n_features != p:
+        raise DataError(
+            f"The model's {p} columns have no names, so the file must have exactly {p} numeric columns, in the "
+            f"same order. It has {source.schema.n_features}."
+        )
+    return source

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.arrays import Array
-from ..core.chunk import Chunk, merge
-from ..errors import DataError
+from ..core.chunk import Chunk, add
+from ..errors import DataError, option
 from .audit import Audit, count_placeholders
-from .formats.cells import to_labels
-from .formats.table import Table, reading
 from .labels import label_codes
+from .readers.cells import to_labels
+from .readers.table import Table, reading
 from .selection import Selection
-from .totals import Foot
+from .totals import ColumnTotals
 
 
 @dataclass
@@ -26,6 +26,8 @@ class MissingValues:
     words: list[str]
     #: Whether to stop at −9999 and the like. The value "none" turns this off.
     suspicious: bool
+    #: All the marks, as text.
+    given: tuple[str, ...] = ()
 
     def as_text(self) -> list[str]:
         return [*self.words, *(text for number in self.numbers for text in (f"{number:.15g}", repr(number)))]
@@ -34,6 +36,7 @@ class MissingValues:
     def of(cls, given: Any) -> "MissingValues":
         result = cls([], [], True)
         for value in [] if given is None else np.atleast_1d(np.array(given, dtype=object)):
+            result.given += (str(value),)
             try:
                 result.numbers.append(float(value))
             except ValueError:
@@ -50,7 +53,7 @@ class Screened(NamedTuple):
     #: The carried columns, with every row.
     carried: list[Any]
     #: What the table's rows add up to so far.
-    foot: Foot
+    foot: ColumnTotals
 
 
 def screen(
@@ -60,7 +63,7 @@ def screen(
     audit: Audit,
     start: int,
     carried: Sequence[str] = (),
-    foot: Foot | None = None,
+    foot: ColumnTotals | None = None,
 ) -> Iterator[Screened]:
     """Yield a table's batches, with rows numbered from `start`, and add what is found to `audit`.
 
@@ -86,7 +89,7 @@ def screen(
             sums, gaps = _inspect(values, names, table.label, position)
             if missing.suspicious:
                 count_placeholders(values, names, audit)
-            foot = merge(foot, Foot(len(values), sums[: len(numeric)], values[:, : len(numeric)]))
+            foot = add(foot, ColumnTotals(len(values), sums[: len(numeric)], values[:, : len(numeric)]))
             may_be_last = table.n_rows is None or position + len(values) == table.first_row + table.n_rows
             if selection.predictors and may_be_last:
                 kept = len(values) - foot.n_totals_rows(batch.n_suspect)
@@ -122,7 +125,7 @@ def _inspect(values: Array, names: list[str], label: str, rows_before: int) -> t
             row, column = np.argwhere(infinite)[0]
             raise DataError(
                 f"{label}: row {rows_before + row + 1}, column {names[column]!r} holds infinity. "
-                f"Correct it, or leave such rows out with --missing {values[row, column]:g}."
+                f"Correct it, or leave such rows out with {option('missing', str(values[row, column]))}."
             )
         gaps = np.isnan(values)
         return np.ones(len(values)) @ np.where(gaps, 0, values), gaps

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from ..errors import DataError, OptionError
-from .formats.table import NUMBER, NoRows, Table, listing, plain
-from .schema import Schema
+from ..model.schema import Schema
+from ..tables import listing
+from .readers.table import NUMBER, NoRows, Table, plain
 
 
 @dataclass

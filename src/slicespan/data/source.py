@@ -1,23 +1,27 @@
 """A data set as every method sees it: something to make passes over."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from ..core.arrays import Array, beside, scrambled, to_host
+from ..core.arrays import Array, placed_like, scrambled, to_host
 from ..core.chunk import Chunk, concatenate
 from ..core.quantiles import Distribution, ScannedResponse
 from ..errors import DataError
-from .schema import Schema, non_finite_error
+from ..model.design import Design, Roles
+from ..model.preprocessing import learn_transforms, learns_from_rows, transform_names
+from ..model.provenance import Provenance
+from ..model.schema import Schema, non_finite_error
 from .tiling import join_rows
 
 Result = TypeVar("Result")
 
 #: Row numbers leave this much room for each file or partition, so that they need no count of those before.
 ROWS_PER_PART = 2**40
+_DESIGN_ROWS = 20_000
 
 
 class RowsLeftOut(Exception):
@@ -28,6 +32,7 @@ class Source(ABC):
     schema: Schema
     #: Whether the rows are in memory, so that a pass costs no reading.
     resident = False
+    roles = Roles()
     #: What the given weights have been multiplied by.
     weight_factor = 1.0
     _sample: tuple[float, Array, Chunk] | None = None
@@ -45,13 +50,28 @@ class Source(ABC):
         """Return the same rows with X left out, where that is cheaper to read."""
         return self
 
-    def settle(self) -> "Source":
+    def load(self) -> "Source":
         """Return the source to fit on. A small file becomes arrays in memory."""
         return self
 
     def with_columns(self, names: list[str] | None) -> "Source":
         """Return the source with these predictors, if it can pick columns by name."""
         return self
+
+    def design(self, preprocess: str | Iterable[str] = ()) -> Design:
+        """Learn how this source's columns become X."""
+        names, sample = transform_names(preprocess), np.ones((1, self.schema.n_features))
+        if learns_from_rows(names):
+            sample = self.fitted(lambda own: own.sample(_DESIGN_ROWS).X if own.n_rows else sample)
+        return Design(self.schema, self.roles, learn_transforms(names, self.schema, sample))
+
+    def encoded(self, design: Design) -> "Source":
+        """Return a source of the rows that `design` makes of these."""
+        return _Encoded(self, design) if design.changes_columns or design.hashed_fields else self
+
+    def provenance(self) -> Provenance:
+        """Return the account of the rows that have been read."""
+        return Provenance()
 
     def weight_totals(self) -> tuple[float, int]:
         """Return the sum of the weights as they were given, and how many are not zero."""
@@ -72,11 +92,11 @@ class Source(ABC):
 
     def for_few_passes(self) -> "Source":
         """Return the source for a fit that reads the rows only a few times, so that keeping them would not pay."""
-        return self.settle()
+        return self.load()
 
     def fitted(self, fit: "Callable[[Source], Result]", few_passes: bool = False) -> Result:
         """Call `fit` on the settled source, once more if the first try was told of rows to leave out."""
-        source = self.for_few_passes() if few_passes else self.settle()
+        source = self.for_few_passes() if few_passes else self.load()
         try:
             return fit(source.with_frequencies())
         except RowsLeftOut:
@@ -100,13 +120,13 @@ class Source(ABC):
         """Return a source whose chunks are changed as they are read. Slicing still sees the original y."""
         return _Mapped(self, function)
 
-    def map_predictors(self, function: Callable[[Any], Array]) -> "Source":
-        """Return a source whose columns of X are changed, row by row, as they are read."""
-        return _MappedPredictors(self, function)
+    def apply(self, function: Callable[[Chunk], Array]) -> Any:
+        """Return `function` of the rows, with a result for each row that was given."""
+        return join_rows(self.reduce(lambda chunk: [function(chunk)]))
 
-    def apply(self, function: Callable[[Any], Array]) -> Any:
-        """Return `function` of X, row for row."""
-        return join_rows(self.reduce(lambda chunk: [function(chunk.X)]))
+    def unlabelled(self) -> "Source":
+        """Return the source in which only a missing predictor makes a row incomplete."""
+        return self
 
     def sample(self, size: int) -> Chunk:
         """Return about `size` rows on the host, or all if there are no more. The same call gives the same rows."""
@@ -177,6 +197,9 @@ class _Rescaled(_Mapped):
     def with_frequencies(self) -> Source:
         return self
 
+    def responses(self) -> Source:
+        return _Rescaled(self._parent.responses(), self.weight_factor)
+
     def distribution(self, select: Callable[[Chunk], Chunk]) -> Distribution:
         return self._parent.distribution(partial(_composed, self._function, select))
 
@@ -193,20 +216,25 @@ def _weight_totals(chunk: Chunk) -> tuple[float, int]:
     return float(weights.sum()), int(np.count_nonzero(weights))
 
 
-class _MappedPredictors(_Mapped):
-    def __init__(self, parent: Source, function: Callable[[Any], Array]) -> None:
-        super().__init__(parent, partial(_with_predictors, function))
-        self._of_predictors = function
+class _Encoded(_Mapped):
+    def __init__(self, parent: Source, design: Design) -> None:
+        super().__init__(parent, design.encode_rows)
+        self._design, self.schema, self.roles = design, design.schema, parent.roles
 
-    def settle(self) -> Source:
-        return _MappedPredictors(self._parent.settle(), self._of_predictors)
+    def load(self) -> Source:
+        return _Encoded(self._parent.load(), self._design)
 
-    def apply(self, function: Callable[[Any], Array]) -> Any:
-        return self._parent.apply(partial(_composed, self._of_predictors, function))
+    def responses(self) -> Source:
+        return self._parent.responses()
 
+    def provenance(self) -> Provenance:
+        return self._parent.provenance()
 
-def _with_predictors(function: Callable[[Any], Array], chunk: Chunk) -> Chunk:
-    return chunk._replace(X=function(chunk.X))
+    def unlabelled(self) -> Source:
+        return _Encoded(self._parent.unlabelled(), self._design)
+
+    def apply(self, function: Callable[[Chunk], Array]) -> Any:
+        return self._parent.apply(partial(_composed, self._function, function))
 
 
 def _composed(first: Callable[[Any], Any], second: Callable[[Any], Any], value: Any) -> Any:
@@ -226,5 +254,5 @@ def _draw(share: float, chunk: Chunk) -> tuple[list[Array], list[Chunk]]:
     numbers = np.arange(chunk.start + 1, chunk.start + 1 + chunk.n_rows, dtype=np.uint64)
     tickets = (scrambled(numbers * 0x9E3779B97F4A7C15) >> 11) / 2.0**53
     rows = np.flatnonzero(tickets < share)
-    drawn = chunk.take(beside(rows, chunk.X)).on_host()
+    drawn = chunk.take(placed_like(rows, chunk.X)).on_host()
     return [tickets[rows]], [drawn._replace(X=drawn.X.astype(float, copy=False))]

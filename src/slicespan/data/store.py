@@ -10,8 +10,8 @@ import numpy as np
 
 from ..core.chunk import Chunk
 from ..errors import DataError
+from ..model.schema import Schema
 from .memory import MemorySource
-from .schema import Schema
 from .source import Source
 from .tiling import reduce_chunks
 
@@ -66,7 +66,7 @@ class Store(Source):
                 chunk = present.each(lambda _: np.load(self._file))
             yield chunk
 
-    def settle(self) -> Source:
+    def load(self) -> Source:
         return self if self._file else MemorySource(self._held, self.schema)
 
     def reduce(self, function: Callable[[Chunk], Any]) -> Any:
@@ -76,7 +76,7 @@ class Store(Source):
         return first_rows(self._chunks(), self.schema)
 
     def responses(self) -> Source:
-        return self if self._responses is None else self._responses.settle()
+        return self if self._responses is None else self._responses.load()
 
 
 def first_rows(chunks: Iterator[Chunk], schema: Schema) -> Chunk:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import Array, centred, namespace
-from ..core.chunk import Chunk, Columns, merge_all, result_on_host
+from ..core.chunk import Chunk, Columns, add_all, result_on_host
 from ..core.threads import parallel_map
 
 # A tile stays in a core's cache. An accelerator wants far larger ones.
@@ -47,14 +47,14 @@ def tiles(chunk: Chunk, tile_bytes: int | None = None) -> Iterator[Chunk]:
 
 
 def reduce_tiles(function: Callable[[Chunk], Any], chunk: Chunk, tile_bytes: int | None = None) -> Any:
-    return merge_all(map(function, tiles(chunk, tile_bytes))) if chunk.n_rows else None
+    return add_all(map(function, tiles(chunk, tile_bytes))) if chunk.n_rows else None
 
 
 def reduce_chunks(
     function: Callable[[Chunk], Any], chunks: Iterable[Chunk], tile_bytes: int | None = None
 ) -> Any:
     return result_on_host(
-        merge_all(parallel_map(partial(reduce_tiles, function, tile_bytes=tile_bytes), chunks))
+        add_all(parallel_map(partial(reduce_tiles, function, tile_bytes=tile_bytes), chunks))
     )
 
 

@@ -10,19 +10,19 @@ _LAST_ROWS = 12
 
 
 @dataclass
-class Foot:
+class ColumnTotals:
     """How many rows have been read, the sum of each column, and the latest batch."""
 
     n_rows: int
     sums: Array
     batch: Array
 
-    def __add__(self, later: "Foot") -> "Foot":
-        return Foot(self.n_rows + later.n_rows, self.sums + later.sums, later.batch)
+    def __add__(self, later: "ColumnTotals") -> "ColumnTotals":
+        return ColumnTotals(self.n_rows + later.n_rows, self.sums + later.sums, later.batch)
 
-    def trimmed(self) -> "Foot":
+    def trimmed(self) -> "ColumnTotals":
         """Return it with only the last rows of the batch, which are enough to test one that bears no label."""
-        return Foot(self.n_rows, self.sums, self.batch[-_LAST_ROWS:].copy())
+        return ColumnTotals(self.n_rows, self.sums, self.batch[-_LAST_ROWS:].copy())
 
     def n_totals_rows(self, n_suspect: int = 0) -> int:
         """Return how many rows close the batch by summing up those above them.

@@ -6,32 +6,32 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from ..data.formats.envi import numeric_axis
 from ..errors import DataError
-from ..estimators.inspection import cancelling, column_names, half_widths, reducer_of, standardised_loadings
+from ..model.model import Fitted, model_of
+from ..model.schema import numeric_axis
 from .style import BLUE, COLOUR_MAP, GREY, PALETTE, RED, literal, prepared
 
 _MOST_EIGENVALUES, _MOST_BARS, _FEWEST_BANDS = 10, 25, 20
 
 
-def eigenvalues(model: Any, *, choice: Any = None, ax: Axes | None = None) -> Axes:
+def eigenvalues(model: Fitted, *, choice: Any = None, ax: Axes | None = None) -> Axes:
     """Plot the leading eigenvalues, each with the evidence that its direction is real.
 
     The evidence is the p-values of `choice`, a result of `select_dimension`, or else what the fit used.
     """
-    reducer, ax = reducer_of(model), prepared(ax, "direction", "eigenvalue")
-    d = choice.dimension if choice else reducer.dimension_
-    values = reducer.eigenvalues_[: max(_MOST_EIGENVALUES, d + 1)]
+    reduction, ax = model_of(model).require_reduction(), prepared(ax, "direction", "eigenvalue")
+    d = choice.dimension if choice else reduction.dimension
+    values = reduction.eigenvalues[: max(_MOST_EIGENVALUES, d + 1)]
     bars = ax.bar(
         np.arange(1, len(values) + 1), values, color=[BLUE if k < d else GREY for k in range(len(values))]
     )
     p_values, labels, meaning = choice.evidence.get("p_value") if choice else None, [], ""
-    if not choice and getattr(reducer, "loglik_", None) is not None:
-        p_values = reducer._dimension_tests().p_value
+    if not choice and reduction.likelihood:
+        p_values = reduction.dimension_tests().p_value
     if p_values is not None:
         labels = ["<.001" if p < 1e-3 else f"{p:.3f}".lstrip("0") for p in p_values]
         meaning = "; labels are p-values"
-    elif (curve := getattr(reducer, "validation_", None)) is not None:
+    elif (curve := reduction.validation) is not None:
         labels = [f"{error:.2f}" for error in curve.errors[curve.best]]
         meaning = "; labels are relative held-out errors"
     ax.bar_label(bars, [*labels, *[""] * len(values)][: len(values)], size="x-small", padding=2)
@@ -42,20 +42,21 @@ def eigenvalues(model: Any, *, choice: Any = None, ax: Axes | None = None) -> Ax
     return ax
 
 
-def loadings(model: Any, *, component: int = 0, intervals: Any = None, ax: Axes | None = None) -> Axes:
+def loadings(model: Fitted, *, component: int = 0, intervals: Any = None, ax: Axes | None = None) -> Axes:
     """Plot a direction's standardised loadings: as bars or, where the names are a numeric axis, as a curve.
 
     The 95% intervals are the model's, where it has them, or those of `intervals`, a result of
     `bootstrap_loadings`. Of many named columns, the 25 largest are shown.
     """
-    reducer = reducer_of(model)
-    if not 0 <= component < reducer.n_components_:
+    model = model_of(model)
+    reduction = model.require_reduction()
+    if not 0 <= component < len(reduction.components):
         raise DataError(
-            f"component counts from 0, and the model has {reducer.n_components_}: {component} is out of range."
+            f"component counts from 0, and the model has {len(reduction.components)}: {component} is out of range."
         )
-    values, names = standardised_loadings(reducer)[component], column_names(reducer)
-    margins = half_widths(reducer, 0.95) if intervals is None else intervals.upper - intervals.components
-    margins = None if margins is None else margins[component] * reducer.scale_
+    values, names = reduction.standardised[component], model.design.schema.column_names()
+    margins = reduction.margins(0.95) if intervals is None else intervals.upper - intervals.components
+    margins = None if margins is None else margins[component] * reduction.scale
     label, axis = f"standardised loading, direction {component + 1}", numeric_axis(names)
     counted = axis is not None and np.array_equal(axis, axis[0] + np.arange(len(axis))) and axis[0] <= 1
     if axis is not None and len(names) > (2 * _MOST_BARS if counted else _FEWEST_BANDS):
@@ -82,7 +83,7 @@ def loadings(model: Any, *, component: int = 0, intervals: Any = None, ax: Axes 
         label,
         "column" if len(shown) == len(names) else f"the {len(shown)} largest of {len(names):,} columns",
     )
-    cancelled = cancelling(reducer)[shown]
+    cancelled = np.isin(shown, reduction.diagnostics().cancelling)
     ax.barh(
         np.arange(len(shown)),
         values[shown],
@@ -105,9 +106,9 @@ def loadings(model: Any, *, component: int = 0, intervals: Any = None, ax: Axes 
     return ax
 
 
-def validation(model: Any, *, ax: Axes | None = None) -> Axes:
+def validation(model: Fitted, *, ax: Axes | None = None) -> Axes:
     """Plot the cross-validation curve that chose the penalty or, with a fixed penalty, the dimension."""
-    curve = getattr(reducer_of(model), "validation_", None)
+    curve = model_of(model).require_reduction().validation
     if curve is None:
         raise DataError("This fit cross-validated nothing, so it has no curve.")
     ylabel, chosen = "held-out error, relative to no direction", max(curve.dimension, 1)

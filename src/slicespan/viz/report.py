@@ -7,111 +7,135 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from jinja2 import Environment
 from matplotlib.figure import Figure
 
 from .. import __version__
-from ..atomic import atomic_write
-from ..core import regimes
-from ..core.arrays import Array
-from ..data.source import Source
-from ..estimators.inspection import (
-    cancelling,
-    column_names,
-    final_step,
-    half_widths,
-    reducer_of,
-    standardised_loadings,
-)
-from ..tables import Summary, TextTable
+from ..atomic import atomic_write, check_outputs
+from ..data.files import FileSource
+from ..data.scanning import Paths, scan_for
+from ..data.selection import as_list
+from ..errors import OptionError, option
+from ..model.file import FilePath, opened
+from ..model.model import Fitted, Model
+from ..model.summary import summarize
+from ..stream import regimes
+from ..tables import Summary, Tabular, TextTable, plural
 from . import fits, rows, streams
+from .shown import Shown, shown_rows
+
+if TYPE_CHECKING:
+    from ..inference.evaluation import Evaluation
 
 Drawing = tuple[str, Callable[..., Any]]
 _LATEST_EVENTS = 50
 
 
-class Shown(NamedTuple):
-    """Rows for a report's plots, after any preprocessing, and all rows' Student weights with names for the least."""
-
-    X: Source
-    y: Array
-    weights: Array | None = None
-    names: dict[int, str] | None = None
-
-
-def model_report(
-    path: Path, model: Any, summary: Summary, target: str, command: str | None, shown: Shown | None
+def write_report(
+    subject: "Fitted | Evaluation | FilePath",
+    path: FilePath,
+    data: "FileSource | Paths | None" = None,
+    *,
+    command: str | None = None,
+    **reading: Any,
 ) -> None:
-    reducer = reducer_of(model)
-    tables = [*summary.tables, *([_events(reducer)] if hasattr(reducer, "history_") else [])]
-    page = Summary(summary.facts, [table for table in tables if table.rows], summary.notes)
+    """Write one self-contained HTML page about a model, a stream or an evaluation.
+
+    Parameters
+    ----------
+    subject : Model, a fitted estimator or pipeline, the path of a saved one, or the result of `evaluate`
+    path : path
+    data : the result of `scan`, or files, optional
+        A model holds no rows. Give these to add the plots that show them.
+    command : str, optional
+        The command to show, in place of the one that the model remembers.
+    **reading
+        For files: `scan`'s `missing` and `decimal`, and `target` if the model does not name its own.
+
+    Examples
+    --------
+    >>> import slicespan as ss
+    >>> X, y, _ = ss.datasets.make_model(random_state=0)
+    >>> ss.write_report(ss.SIR().fit(X, y), "report.html")
+    """
+    if isinstance(subject, Tabular):
+        _evaluation_report(Path(path), cast("Evaluation", subject), command)
+        return
+    model, inputs = opened(subject)
+    roles, summary = model.design.roles, summarize(model)
+    targets = as_list(reading.pop("target", None)) or list(roles.targets)
+    if data is not None and not isinstance(data, FileSource):
+        if not targets:
+            raise OptionError(f"This model does not name its target. Give {option('target')}.")
+        data = scan_for(model.first_design, data, target=targets, covariate=roles.covariate, **reading)
+    check_outputs([Path(path)], [*inputs, *(data.paths() if data else [])])
+    target = ", ".join(data.roles.targets if data else targets) or "y"
+    shown = shown_rows(model, data.with_columns(model.first_design.inputs.names)) if data else None
+    if model.stream and (events := _events(model.stream.history.table)).rows:
+        summary.tables.append(events)
+    drawings = _drawings(model, target, shown)
     _write(
-        path,
+        Path(path),
         f"What carries {target}",
         _finding(model, target),
-        page,
-        _drawings(model, target, shown),
-        command,
+        summary,
+        drawings,
+        command or model.provenance.command,
     )
 
 
-def evaluation_report(path: Path, evaluation: Any, facts: dict[str, str], target: str, command: str) -> None:
-    drawings = [
+def _evaluation_report(path: Path, evaluation: "Evaluation", command: str | None) -> None:
+    target = ", ".join(evaluation.design.roles.targets) or "y"
+    drawings = (
         (
             f"{name}: held-out predictions, RMSE {evaluation.rmse[name]:.4g}.",
             partial(rows.predicted, evaluation.observed, values, target=target),
         )
         for name, values in evaluation.predictions.items()
-    ]
+    )
     _write(
-        path,
-        f"How well {target} is predicted",
-        evaluation.verdict,
-        Summary(facts, [evaluation.table()]),
-        iter(drawings),
-        command,
+        path, f"How well {target} is predicted", evaluation.verdict, evaluation.summary(), drawings, command
     )
 
 
-def _finding(model: Any, target: str) -> str:
-    reducer, last = reducer_of(model), final_step(model)
-    d, p = reducer.dimension_, reducer.n_features_in_
+def _finding(model: Model, target: str) -> str:
+    reduction, names = model.require_reduction(), model.design.schema.column_names()
+    d, p = reduction.dimension, len(names)
     if not d:
         return f"This method finds no combination of the {p:,} predictors that carries information about {target}."
-    sizes, margins = np.abs(standardised_loadings(reducer)[0]), half_widths(reducer, 0.95)
+    sizes, margins = np.abs(reduction.standardised[0]), reduction.margins(0.95)
     # What a loading is at the least, so that large ones that cancel each other do not lead.
-    sizes = sizes if margins is None else sizes - margins[0] * reducer.scale_
-    if not (cancelled := cancelling(reducer)).all():
-        sizes[cancelled] = -np.inf
-    names, order = column_names(reducer), np.argsort(-sizes)[: np.clip(np.sum(sizes > 0), 1, 3)]
+    sizes = sizes if margins is None else sizes - margins[0] * reduction.scale
+    if len(cancelling := list(reduction.diagnostics().cancelling)) < p:
+        sizes[cancelling] = -np.inf
+    order = np.argsort(-sizes)[: np.clip(np.sum(sizes > 0), 1, 3)]
     count = "one combination" if d == 1 else f"{d} combinations"
     sentences = [
         f"What the {p:,} predictors say about {target} is summed up by {count} of them, "
-        f"after reading {reducer.n_samples_:,.0f} rows.",
+        f"after reading {model.n_samples:,.0f} rows.",
         f"{'It' if d == 1 else 'The first'} leans most on {', '.join(names[k] for k in order)}.",
     ]
-    if hasattr(last, "r2_"):
+    if held_out := model.predictor and model.predictor.held_out:
         sentences.append(
-            f"On held-out rows the model explains {max(last.r2_, 0):.1%} of the variance, "
-            f"with an RMSE of {last.rmse_:.3g}."
+            f"On held-out rows the model explains {max(held_out.r2, 0):.1%} of the variance, "
+            f"with an RMSE of {held_out.rmse:.3g}."
         )
-    if getattr(reducer, "combine", None) == "regimes":
-        verdicts = reducer.history_["verdict"]
+    if model.stream and model.stream.options.combine == "regimes":
+        history = model.stream.history.table
+        verdicts, aside = history["verdict"], history["regime"].count(regimes.SET_ASIDE)
         changes = verdicts.count(regimes.DRIFT) + verdicts.count(regimes.RETURN)
-        aside = np.sum(reducer.regime_labels_ < 0)
         sentences.append(
-            f"Over {len(verdicts):,} blocks the directions changed {changes:,} time{'s' * (changes != 1)}, "
+            f"Over {len(verdicts):,} blocks the directions changed {plural(changes, 'time')}, "
             f"and {aside:,} block{' is' if aside == 1 else 's are'} set aside. "
             f"The latest block's verdict is “{verdicts[-1]}”."
         )
     return " ".join(sentences)
 
 
-def _events(stream: Any) -> TextTable:
-    history = stream.history_
+def _events(history: dict[str, list[Any]]) -> TextTable:
     odd = [k for k, word in enumerate(history["verdict"]) if word not in (regimes.CONSISTENT, "combined")][
         -_LATEST_EVENTS:
     ]
@@ -129,41 +153,42 @@ def _events(stream: Any) -> TextTable:
     )
 
 
-def _drawings(model: Any, target: str, shown: Shown | None) -> Iterator[Drawing]:
-    reducer, last = reducer_of(model), final_step(model)
-    d = reducer.n_components_
-    if hasattr(reducer, "history_"):
-        yield "Each block's verdict.", partial(streams.stream_timeline, reducer)
+def _drawings(model: Model, target: str, shown: Shown | None) -> Iterator[Drawing]:
+    reduction = model.require_reduction()
+    d = len(reduction.components)
+    if model.stream:
+        yield "Each block's verdict.", partial(streams.stream_timeline, model)
         yield (
             "How alike the blocks' own directions are. Squares are regimes.",
-            partial(streams.stream_weights, reducer),
+            partial(streams.stream_weights, model),
         )
     if shown is not None:
         for k in range(min(d, 3)):
             yield (
                 f"{target} against index {k + 1}.",
-                partial(rows.index, last, shown.X, shown.y, component=k, target=target),
+                partial(rows.index, model, shown.X, shown.y, component=k, target=target),
             )
         if d > 1:
             yield (
                 f"The first two indices, coloured by {target}.",
-                partial(rows.plane, last, shown.X, shown.y, target=target),
+                partial(rows.plane, model, shown.X, shown.y, target=target),
             )
-        if hasattr(last, "link_"):
+        if predictor := model.predictor:
+            predicted = shown.X.apply(lambda part: predictor.predict(model.encode(part.X)))
             yield (
                 "Predicted against observed, on these rows.",
-                partial(rows.predicted, shown.y, last.predict(shown.X), target=target),
+                partial(rows.predicted, shown.y, predicted, target=target),
             )
         if shown.weights is not None:
             yield (
                 "Rows far from the model get little weight.",
                 partial(rows.ranked_weights, shown.weights, shown.names, 5),
             )
-    yield "The strength of each direction. Those kept are blue.", partial(fits.eigenvalues, reducer)
+    yield "The strength of each direction. Those kept are blue.", partial(fits.eigenvalues, model)
     for k in range(min(d, 3)):
-        yield f"What direction {k + 1} is made of.", partial(fits.loadings, reducer, component=k)
-    if getattr(reducer, "validation_", None) is not None:
-        yield "The cross-validation behind the fit's choices.", partial(fits.validation, reducer)
+        yield f"What direction {k + 1} is made of.", partial(fits.loadings, model, component=k)
+    if reduction.validation is not None:
+        yield "The cross-validation behind the fit's choices.", partial(fits.validation, model)
 
 
 def _png(draw: Callable[..., Any]) -> str:

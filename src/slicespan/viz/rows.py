@@ -8,15 +8,20 @@ from matplotlib.axes import Axes
 from ..core.arrays import Array, to_host
 from ..core.chunk import Chunk
 from ..core.folds import distinct_rows, thinned
-from ..core.link import fit_spline
+from ..core.spline import fit_spline
+from ..data.inputs import as_source
+from ..data.matching import matching, per_row, student_weights
 from ..errors import DataError
+from ..model.model import Fitted, model_of
 from .style import BLUE, COLOUR_MAP, GREY, MOST_POINTS, PALETTE, RED, bulk, cloud, frame, literal, prepared
 
 _LINK_ROWS = 20_000
 
 
-def _indices_and_response(model: Any, X: Any, y: Any) -> tuple[Array, Array]:
-    indices, y = np.asarray(model.transform(X)), np.asarray(y)
+def _indices_and_response(model: Fitted, X: Any, y: Any) -> tuple[Array, Array]:
+    fitted = model_of(model)
+    source = matching(as_source(X), fitted.first_design.inputs).unlabelled()
+    indices, y = np.asarray(per_row(source, lambda rows: fitted.transform(rows.X))), np.asarray(y)
     if len(y) != len(indices):
         raise DataError(f"X has {len(indices):,} rows but y has {len(y):,}.")
     return indices, y.reshape(len(y), -1)[:, 0]
@@ -27,7 +32,7 @@ def _is_numeric(y: Array) -> bool:
 
 
 def index(
-    model: Any, X: Any, y: Any, *, component: int = 0, target: str = "y", ax: Axes | None = None
+    model: Fitted, X: Any, y: Any, *, component: int = 0, target: str = "y", ax: Axes | None = None
 ) -> Axes:
     """Plot y against one index, with the smooth link of y on that index. Labels get a row each."""
     indices, y = _indices_and_response(model, X, y)
@@ -57,7 +62,7 @@ def index(
     return ax
 
 
-def plane(model: Any, X: Any, y: Any, *, target: str = "y", ax: Axes | None = None) -> Axes:
+def plane(model: Fitted, X: Any, y: Any, *, target: str = "y", ax: Axes | None = None) -> Axes:
     """Plot the first two indices, coloured by y: by its median in each cell where the rows are many."""
     indices, y = _indices_and_response(model, X, y)
     if indices.shape[1] < 2:
@@ -112,24 +117,32 @@ def predicted(observed: Any, predictions: Any, *, target: str = "y", ax: Axes | 
 
 
 def weights(
-    model: Any, X: Any = None, y: Any = None, *, names: Any = None, n_named: int = 5, ax: Axes | None = None
+    model: Fitted,
+    X: Any = None,
+    y: Any = None,
+    *,
+    names: Any = None,
+    n_named: int = 5,
+    ax: Axes | None = None,
 ) -> Axes:
     """Plot a `StudentSIR`'s row weights from the smallest up, and name the strongest outliers.
 
     Without X and y they are the training rows'. `names` has a label for each row; the default is its position.
     """
-    student = getattr(model, "reducer_", model)
-    if not hasattr(student, "row_weights" if X is not None else "weights_"):
+    fitted = model_of(model)
+    reduction = fitted.require_reduction()
+    if reduction.student is None or (X is None and reduction.training_weights is None):
         raise DataError("This plot needs a StudentSIR, and X and y unless it has just been fitted in memory.")
-    labels = None if names is None else np.asarray(names)
-    return ranked_weights(
-        to_host(student.weights_ if X is None else student.row_weights(X, y)), labels, n_named, ax
-    )
+    values = reduction.training_weights
+    if X is not None:
+        values = student_weights(fitted, matching(as_source(X, y), fitted.first_design.inputs))
+    return ranked_weights(to_host(values), None if names is None else np.asarray(names), n_named, ax)
 
 
 def ranked_weights(values: Array, names: Any, n_named: int, ax: Axes | None) -> Axes:
     ax, order = prepared(ax, "rank, from the strongest outlier", "Student weight"), np.argsort(values)
-    ranks = np.unique(np.geomspace(1, len(values), 400).round().astype(int))
+    order = order[: np.count_nonzero(np.isfinite(values))]
+    ranks = np.unique(np.geomspace(1, len(order), 400).round().astype(int))
     ax.loglog(ranks, values[order[ranks - 1]], ".-", color=BLUE, markersize=3, linewidth=1)
     ax.axhline(1, color=GREY, linewidth=0.8, linestyle=":")
     outliers = [row for row in order[:n_named] if values[row] < 0.5]

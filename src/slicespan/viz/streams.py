@@ -1,12 +1,13 @@
 """Plots of a stream."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from ..core import regimes
+from ..errors import DataError
+from ..model.model import Fitted, model_of
+from ..stream import regimes
+from ..stream.state import StreamState
 from .style import BLUE, COLOUR_MAP, GREEN, GREY, ORANGE, RED, prepared
 
 _MOST_BLOCKS = 600
@@ -18,10 +19,11 @@ _MARKS = {
 }
 
 
-def stream_weights(stream: Any, *, ax: Axes | None = None) -> Axes:
+def stream_weights(stream: Fitted, *, ax: Axes | None = None) -> Axes:
     """Plot the proximity of each block's directions to each other's. Of very many, evenly spaced blocks are shown."""
-    n, ax = stream.n_blocks_, prepared(ax, "block", "block")
-    matrix = stream.similarity(np.arange(0, n, -(-n // _MOST_BLOCKS)))
+    state, ax = _state_of(stream), prepared(ax, "block", "block")
+    n = len(state.history)
+    matrix = state.similarity(np.arange(0, n, -(-n // _MOST_BLOCKS)))
     unfitted = matrix.diagonal() == 0
     matrix[unfitted] = matrix[:, unfitted] = np.nan
     image = ax.imshow(
@@ -33,9 +35,12 @@ def stream_weights(stream: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def stream_timeline(stream: Any, *, ax: Axes | None = None) -> Axes:
+def stream_timeline(stream: Fitted, *, ax: Axes | None = None) -> Axes:
     """Plot each block's proximity to the estimate that it met, marked by its verdict."""
-    ax, history = prepared(ax, "block", "proximity to the estimate before it"), stream.history_
+    ax, history = (
+        prepared(ax, "block", "proximity to the estimate before it"),
+        _state_of(stream).history.table,
+    )
     blocks, verdicts = np.array(history["block"]), np.array(history["verdict"])
     proximity = np.nan_to_num(history["proximity"], nan=1.0)
     if (unmeasured := (verdicts == regimes.WEAK) & np.isnan(history["proximity"])).any():
@@ -69,3 +74,9 @@ def stream_timeline(stream: Any, *, ax: Axes | None = None) -> Axes:
         columnspacing=0.8,
     )
     return ax
+
+
+def _state_of(stream: Fitted) -> StreamState:
+    if (state := model_of(stream).stream) is None:
+        raise DataError("This plot needs a stream.")
+    return state

@@ -10,13 +10,12 @@ from ...core.arrays import Array
 from ...core.chunk import Chunk
 from ...core.threads import as_worker
 from ...errors import DataError
-from ..formats.table import require
-from ..inputs import is_dask, read_rows
+from ...model.schema import Schema
+from ..frames import is_dask, read_rows
 from ..memory import MemorySource
-from ..schema import Schema
+from ..readers.table import require
 from ..source import ROWS_PER_PART, Source
-from . import dask
-from .passes import Cluster
+from .passes import Cluster, dask
 
 
 def collection_source(X: Any, y: Any, weights: Any, levels: Any, groups: Any) -> Source:
@@ -48,8 +47,9 @@ def _blocks(collection: Any) -> list[Any]:
 
 def _example(values: Any) -> Any:
     """Return one made-up row of the type of `values`, from which the schema follows."""
-    if hasattr(values, "_meta_nonempty"):
-        example = values._meta_nonempty.head(1)
+    if is_dask(values) and not hasattr(values, "chunks"):
+        frames = require("dask.dataframe.utils", "dask")
+        example = frames.meta_nonempty(frames.make_meta(values)).head(1)
         return example.fillna(0) if example.isna().any(axis=None) else example
     values = values if is_dask(values) else np.asarray(values)
     return np.full((1, *values.shape[1:]), "a" if values.dtype.kind in "OUST" else 1)
@@ -90,9 +90,11 @@ class _Collection(Cluster):
         super().__init__(parts, schema, responses)
         self._X = X
 
-    def apply(self, function: Callable[[Any], Array]) -> Any:
-        """Return a lazy Dask array."""
-        X, meta = self._X, function(np.empty((0, self.schema.n_features)))
+    def apply(self, function: Callable[[Chunk], Array]) -> Any:
+        """Return a lazy Dask array, unless there is a response to go with the rows."""
+        if self.schema.n_responses:
+            return super().apply(function)
+        X, meta = self._X, function(Chunk(np.empty((0, self.schema.n_features))))
         work = partial(_apply_to_block, function, meta)
         if not hasattr(X, "chunks"):
             return X.map_partitions(work, meta=meta)
@@ -101,7 +103,7 @@ class _Collection(Cluster):
         )
 
 
-def _apply_to_block(function: Callable[[Any], Array], empty: Array, block: Any) -> Array:
+def _apply_to_block(function: Callable[[Chunk], Array], empty: Array, block: Any) -> Array:
     rows, schema = read_rows(block, None, None, None, None)
     with as_worker():
         return MemorySource([rows], schema).apply(function) if rows.n_rows else empty

@@ -5,21 +5,17 @@ from copy import copy
 from dataclasses import replace
 from itertools import groupby
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ...core.chunk import Chunk, merge_all
+from ...core.chunk import Chunk, add_all
 from ...errors import DataError
 from ..audit import Audit
-from ..formats.table import STDIN, Table
+from ..readers.table import STDIN, Table, listed_rows
 from ..screening import MissingValues, screen
 from ..selection import Selection
 from ..source import ROWS_PER_PART, RowsLeftOut
-from ..totals import Foot
-from . import dask
-from .passes import Cluster
-
-if TYPE_CHECKING:
-    from ..files import FileSource
+from ..totals import ColumnTotals
+from .passes import Cluster, dask
 
 # A task costs the scheduler a few milliseconds, so one that reads y alone takes about this many rows.
 _RESPONSE_ROWS_PER_TASK = 2**19
@@ -32,7 +28,7 @@ class _FilePart:
     #: The chunks of a text file, which is parsed only once.
     parsed: list[Chunk] | None = None
     #: The foot of a file's earlier parts, once they have shown that this part ends in their totals.
-    above: Foot | None = None
+    above: ColumnTotals | None = None
 
     def __init__(self, pieces: list[tuple[int, Table]], selection: Selection, missing: MissingValues) -> None:
         self._pieces, self._selection, self._missing = pieces, selection, missing
@@ -59,36 +55,43 @@ def _parsed(part: _FilePart) -> _FilePart:
 class FileCluster(Cluster):
     """A part for each row group or run of rows, and for each text file."""
 
-    def __init__(self, files: "FileSource") -> None:
-        self._files = files
-        if any(table.path == STDIN for table in files.tables):
+    def __init__(
+        self,
+        tables: list[Table],
+        selection: Selection,
+        missing: MissingValues,
+        take_audit: Callable[[Audit], None],
+    ) -> None:
+        self._take_audit, schema = take_audit, selection.schema()
+        n_listed_rows = listed_rows(tables)
+        if any(table.path == STDIN for table in tables):
             raise DataError(
                 "Workers cannot read standard input. Save it to a file, or fit without a cluster."
             )
-        pieces = [(number, piece) for number, table in enumerate(files.tables) for piece in table.parts()]
+        pieces = [(number, piece) for number, table in enumerate(tables) for piece in table.parts()]
         if not pieces:
             Audit().refuse_empty()
-        parts = [_FilePart([piece], files.selection, files.missing) for piece in pieces]
+        parts = [_FilePart([piece], selection, missing) for piece in pieces]
         self._last_parts = {number: part for (number, piece), part in zip(pieces, parts) if piece.n_rows}
-        if files.n_listed_rows is None:
+        if n_listed_rows is None:
             # Text is parsed once. A binary file among it is read in each pass, as it is by itself.
             kept = [
                 part if piece.n_rows is not None else dask.delayed(_parsed)(part)
                 for (_, piece), part in zip(pieces, parts)
             ]
-            super().__init__(list(dask.persist(*kept)), files.schema)
+            super().__init__(list(dask.persist(*kept)), schema)
             return
-        y_alone = replace(files.selection, predictors=[])
-        step = -(-_RESPONSE_ROWS_PER_TASK * len(pieces) // max(files.n_listed_rows, 1))
-        light = [_FilePart(pieces[k : k + step], y_alone, files.missing) for k in range(0, len(pieces), step)]
-        super().__init__(parts, files.schema, Cluster(light, files.schema))
+        y_alone = replace(selection, predictors=[])
+        step = -(-_RESPONSE_ROWS_PER_TASK * len(pieces) // max(n_listed_rows, 1))
+        light = [_FilePart(pieces[k : k + step], y_alone, missing) for k in range(0, len(pieces), step)]
+        super().__init__(parts, schema, Cluster(light, schema))
 
     def reduce(self, function: Callable[[Chunk], Any]) -> Any:
         result, audit = self._compute(function)
         assert audit is not None
         audit.refuse_placeholders()
         audit.refuse_empty()
-        self._files.audit = audit
+        self._take_audit(audit)
         miscounted = (
             self._responses is not None and self._responses.n_rows != audit.rows_read - audit.rows_left_out
         )
@@ -105,7 +108,7 @@ class FileCluster(Cluster):
             if (
                 earlier
                 and self._last_parts[number].above is None
-                and merge_all([*earlier, last]).n_totals_rows()
+                and add_all([*earlier, last]).n_totals_rows()
             ):
-                self._last_parts[number].above, found = merge_all(earlier), True
+                self._last_parts[number].above, found = add_all(earlier), True
         return found

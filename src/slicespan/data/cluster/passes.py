@@ -4,15 +4,16 @@ from collections.abc import Callable, Iterable
 from copy import copy
 from typing import Any
 
-from ...core.chunk import Chunk, merge_all
+from ...core.chunk import Chunk, add_all
 from ...core.threads import as_worker
+from ...model.schema import Schema
 from ..audit import Audit
-from ..schema import Schema
+from ..readers.table import require
 from ..source import Source
 from ..store import first_rows
 from ..tiling import reduce_chunks
-from . import dask
 
+dask = require("dask", "dask")
 _FAN_IN = 32
 
 
@@ -31,7 +32,7 @@ class Cluster(Source):
         results = [dask.delayed(_reduce_part)(shared, part) for part in self._parts]
         while len(results) > 1:
             groups = (results[first : first + _FAN_IN] for first in range(0, len(results), _FAN_IN))
-            results = list(map(dask.delayed(merge_all), groups))
+            results = list(map(dask.delayed(add_all), groups))
         return results[0].compute()
 
     def preview(self) -> Chunk:

@@ -1,0 +1,81 @@
+"""Parquet files, alone or in a partitioned folder."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ...core.threads import n_threads
+from .cells import StrayCell, to_matrix
+from .kinds import kind_of_arrow
+from .table import NUMBER, Batch, Table, batch_rows, distinct_names
+
+_HEAD_ROWS = 1000
+
+
+class ParquetTable(Table):
+    def __init__(self, path: Path, root: Path | None) -> None:
+        self.path = path
+        with self._open() as file:
+            schema = file.schema_arrow
+            self._group_rows = [file.metadata.row_group(k).num_rows for k in range(file.num_row_groups)]
+            self.kinds = dict.fromkeys(distinct_names(schema.names, self.label), NUMBER)
+            self._stored = dict(zip(self.kinds, schema.names))
+            unsure = [name for name, field in zip(self.kinds, schema) if not pa.types.is_floating(field.type)]
+            stored = [self._stored[name] for name in unsure]
+            head = next(file.iter_batches(_HEAD_ROWS, columns=stored), None) if unsure else None
+        for name, own in zip(unsure, stored):
+            self.kinds[name] = kind_of_arrow(
+                name, head[own] if head else pa.array([], schema.field(own).type)
+            )
+        self._groups = list(range(len(self._group_rows)))
+        self.n_rows = sum(self._group_rows)
+        folders = path.relative_to(root).parts[:-1] if root else ()
+        keys = (map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder)
+        self._partition = {name: value for name, value in keys if name not in self.kinds}
+        self.kinds |= dict.fromkeys(self._partition, "partition key")
+
+    def _open(self) -> Any:
+        # A read buffer makes Arrow stream each column's pages, and not load a whole row group.
+        return pq.ParquetFile(self.path, pre_buffer=False, buffer_size=2**16)
+
+    def parts(self) -> list[Table]:
+        return [copy(self).narrow_to(group) for group in self._groups]
+
+    def narrow_to(self, group: int) -> Table:
+        self._groups, self.n_rows = [group], self._group_rows[group]
+        self.first_row = sum(self._group_rows[:group])
+        return self
+
+    def batches(self, numeric: Sequence[str], carried: Sequence[str]) -> Iterator[Batch]:
+        rows = self.first_row
+        try:
+            for batch in self._record_batches([*numeric, *carried]):
+                yield Batch(
+                    to_matrix(batch.select(numeric), missing=self.missing_words),
+                    batch.select(carried).columns,
+                )
+                rows += batch.num_rows
+        except StrayCell as stray:
+            raise stray.explain(self.label, rows) from None
+
+    def _record_batches(self, wanted: Sequence[str]) -> Iterator[Any]:
+        names = list(dict.fromkeys(wanted))
+        stored = [self._stored[name] for name in names if name in self._stored]
+        own_names = {own: name for name, own in self._stored.items()}
+        with self._open() as file:
+            # With few cores, the threads that compute need them more than Arrow's do.
+            for batch in file.iter_batches(batch_rows(len(stored)), self._groups, stored, n_threads() > 3):
+                if "" in stored:
+                    batch = batch.rename_columns([own_names[own] for own in batch.schema.names])
+                for name in self._partition.keys() & names:
+                    batch = batch.append_column(name, pa.repeat(self._key(name), batch.num_rows))
+                yield batch
+
+    def _key(self, name: str) -> Any:
+        value = self._partition[name]
+        return pa.scalar(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pa.string())

@@ -1,0 +1,83 @@
+"""Between models and estimators: loading, pipelines, and the functions that return an estimator."""
+
+import os
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import Any
+
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+
+from ..core.threads import one_blas_thread
+from ..data.inputs import training_source
+from ..model.file import load_model
+from ..model.model import Model
+from ..reduce.choice import choose_reducer
+from .base import ModelEstimator
+from .preprocessing import Preprocess
+from .reducers import ReducerEstimator, estimator_for
+from .regressor import SIRRegressor
+from .stream import StreamSIR
+
+
+def load(path: str | os.PathLike[str]) -> BaseEstimator:
+    """Read a model that `save` or the command line wrote, in this release or an earlier one.
+
+    Returns
+    -------
+    estimator
+        Fitted, and of the class that was saved. A model from the command line is a `SIRRegressor` if it has a link.
+    """
+    return as_estimator(load_model(path))
+
+
+def as_estimator(model: Model) -> BaseEstimator:
+    last = _unfitted(model).with_model(replace(model, earlier=(), step_name=None))
+    if model.step_name is None:
+        return last
+    steps = [(name, "passthrough" if step is None else as_estimator(step)) for name, step in model.earlier]
+    return Pipeline([*steps, (model.step_name, last)])
+
+
+def _unfitted(model: Model) -> ModelEstimator:
+    if model.method is None:
+        return Preprocess(",".join(transform.name for transform in model.design.transforms))
+    reducer = estimator_for(model.method)
+    inner = reducer if model.method.given else None
+    if model.stream is not None:
+        return StreamSIR(inner, **asdict(model.stream.options))
+    return reducer if model.predictor is None else SIRRegressor(inner, **model.predictor.options._asdict())
+
+
+@dataclass
+class MethodChoice:
+    """An unfitted estimator, and why it was chosen."""
+
+    estimator: ReducerEstimator
+    reason: str
+
+
+def choose_method(X: Any, y: Any = None, *, sample_weight: Any = None, **options: Any) -> MethodChoice:
+    """Choose among SIR, Student SIR and the second-moment methods, on a seeded sample of the rows.
+
+    Student SIR is taken where the tails are heavy and its indices predict held-out y about as well as
+    SIR's. SAVE or directional regression is taken where its indices predict clearly better than
+    those. `options`, such as `n_components`, go to the estimators.
+
+    Returns
+    -------
+    MethodChoice
+        An unfitted `estimator`, and the `reason` in words.
+
+    Examples
+    --------
+    >>> import slicespan as ss
+    >>> X, y, _ = ss.datasets.make_model("I", 500, law="cauchy", random_state=0)
+    >>> ss.choose_method(X, y).estimator
+    StudentSIR()
+    """
+    with one_blas_thread:
+        reducer, reason = training_source("choose_method", X, y, sample_weight).fitted(
+            partial(choose_reducer, options)
+        )
+    return MethodChoice(estimator_for(reducer.as_method()), reason)

@@ -1,0 +1,79 @@
+"""From data to a `Model`: learn the design, choose and fit a reducer, and fit the predictor."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from .core.threads import one_blas_thread
+from .data.source import Source
+from .errors import DataError
+from .model.design import Design
+from .model.model import Model
+from .model.predictor import PredictorOptions
+from .reduce.reducer import Reducer, fit_with_diagnostics, make_reducer
+
+
+def fit_model(
+    data: Source,
+    method: str = "auto",
+    *,
+    link: bool = True,
+    preprocess: str | Iterable[str] = (),
+    command: str | None = None,
+    **options: Any,
+) -> Model:
+    """Fit files as `slicespan fit` does, without scikit-learn.
+
+    Parameters
+    ----------
+    data : the result of `scan`
+    method : str
+        "auto" takes what `choose_method` does. The others are the words of `--method`, such as "student".
+    link : bool
+        Whether to learn to predict as well, where the response allows it.
+    preprocess : str or list of str
+        The transforms of `Preprocess`. They are stored in the model.
+    command : str, optional
+        How the model was made, for its report to show.
+    **options
+        Those of the method's estimator, such as `n_components`.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> import numpy as np, slicespan as ss
+    >>> X, y, _ = ss.datasets.make_model("III", 1000, random_state=0)
+    >>> np.save("table.npy", np.column_stack([X, y]))
+    >>> ss.fit_model(ss.scan("table.npy", target="x10"), "sir", link=False)
+    <Model: SIR, 2 directions>
+    """
+    reducer, reason = make_reducer("sir" if method == "auto" else method, **options), None
+    if not data.schema.n_responses:
+        raise DataError("A fit needs a target: name one in scan().")
+    design = data.design(preprocess)
+    if method == "auto":
+        from .reduce.choice import choose_reducer
+
+        with one_blas_thread:
+            reducer, reason = data.encoded(design).fitted(partial(choose_reducer, options))
+    model = fit_with(
+        reducer, PredictorOptions() if link and data.schema.has_one_number else None, design, data
+    )
+    return replace(model, provenance=replace(model.provenance, reason=reason, command=command))
+
+
+def fit_with(reducer: Reducer, prediction: PredictorOptions | None, design: Design, data: Source) -> Model:
+    def fit(source: Source) -> Model:
+        reduction, predictor = fit_with_diagnostics(reducer, source), None
+        if prediction is not None:
+            from .predict.fitting import fit_predictor
+
+            predictor = fit_predictor(prediction, reducer, reduction, source)
+        return Model(design, reducer.as_method(), reduction, predictor, provenance=data.provenance())
+
+    with one_blas_thread:
+        return data.encoded(design).fitted(fit, reducer.few_passes and prediction is None)

@@ -1,0 +1,27 @@
+"""What the analyses share."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+from ..core.threads import one_blas_thread
+from ..data.inputs import training_source
+from ..data.source import Source
+from ..reduce.reducer import Reducer, reducer_of
+
+if TYPE_CHECKING:
+    from ..estimators.reducers import ReducerEstimator
+
+#: `SIR` or one of its family, or the result of `make_reducer`.
+AnyReducer: TypeAlias = "Reducer | ReducerEstimator"
+Result = TypeVar("Result")
+
+
+def analyse(
+    estimator: AnyReducer, X: Any, y: Any, sample_weight: Any, analysis: Callable[[Reducer, Source], Result]
+) -> Result:
+    """Run `analysis` on the estimator's method and the checked data."""
+    reducer = reducer_of(estimator)
+    source = training_source(reducer.title, X, y, sample_weight)
+    with one_blas_thread:
+        return source.encoded(source.design()).fitted(partial(analysis, reducer))

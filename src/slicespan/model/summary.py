@@ -1,0 +1,216 @@
+"""What a statistician wants to read of a model."""
+
+from typing import Any
+
+import numpy as np
+
+from .. import options
+from ..errors import OptionSpelling, as_keyword, option, spelled
+from ..tables import Summary, TextTable
+from .design import Design
+from .model import Fitted, Model, model_of
+from .predictor import HeldOut
+from .provenance import Provenance
+from .reduction import Reduction
+
+_MOST_COLUMNS, _MOST_DIRECTIONS, _MOST_EIGENVALUES = 50, 4, 10
+_SHOWN_OF_MANY = 20
+
+
+def summarize(model: Fitted, level: float = 0.95, *, spelling: OptionSpelling = as_keyword) -> Summary:
+    """Describe a model: its rows, its dimension, its loadings, and what to beware of.
+
+    Parameters
+    ----------
+    model : Model, or a fitted estimator or pipeline
+    level : float
+        That of the intervals for the loadings, where theory gives them.
+    spelling : callable
+        How options are named in the text. The command line passes one that writes flags.
+
+    Returns
+    -------
+    Summary
+        It prints as text, and has `facts`, `tables` and `notes`.
+    """
+    model = model_of(model)
+    reduction, schema, reason = model.require_reduction(), model.design.schema, model.provenance.reason
+    assert model.method is not None
+    facts = {
+        "Method": "Stream SIR" if model.stream else model.method.title + f", since {reason}" * bool(reason)
+    }
+    facts |= data_facts(model.design, model.provenance)
+    facts.setdefault("Rows", f"{model.n_samples:,.0f}")
+    facts["Predictors"] = f"{schema.n_features:,}"
+    facts |= model.stream.facts() if model.stream else _fit_facts(model, reduction)
+    facts["Eigenvalues"] = _spectrum(reduction)
+    facts["Dimension"] = f"{reduction.dimension}, {reduction.rule}"
+    if model.predictor and model.predictor.held_out:
+        facts["Prediction"] = _prediction(model.predictor.held_out)
+    steps = [*(step for _, step in model.earlier if step), model]
+    if transforms := [transform.name for step in steps for transform in step.design.transforms]:
+        facts["Preprocessing"] = ", ".join(transforms)
+    return Summary(
+        {name: spelled(text, spelling) for name, text in facts.items()},
+        [_loadings(model, options.coverage(level))],
+        [spelled(note, spelling) for note in [*fit_notes(model), *_diagnostic_notes(model)]],
+    )
+
+
+def data_facts(design: Design, provenance: Provenance) -> dict[str, str]:
+    roles = design.roles
+    facts = ({"Target": ", ".join(roles.targets)} if roles.targets else {}) | provenance.facts()
+    return facts | ({"Within": f"each level of {roles.covariate}"} if roles.covariate else {})
+
+
+def constant_columns(design: Design, reduction: Reduction) -> list[str]:
+    return [design.schema.name(column) for column in np.flatnonzero(reduction.scale == 0).tolist()]
+
+
+def fit_notes(model: Model) -> list[str]:
+    """Return the notes that `fit` gives as warnings."""
+    reduction, notes = model.require_reduction(), []
+    assert model.method is not None
+    if constant := constant_columns(model.design, reduction):
+        more = f" and {len(constant) - 20:,} more" * (len(constant) > 20)
+        notes.append(f"Constant, and so given loading 0: {', '.join(constant[:20])}{more}.")
+    if not reduction.dimension:
+        scope = " in the blocks so far" * bool(model.stream)
+        notes.append(
+            f"{model.method.title} sees no direction that carries y{scope}. {model.method.blind_spot}".strip()
+        )
+    if reduction.student and not reduction.student.converged:
+        notes.append(
+            f"Student SIR did not converge in {reduction.student.n_iter} iterations: raise {option('max_iter')}."
+        )
+    return notes
+
+
+def _diagnostic_notes(model: Model) -> list[str]:
+    diagnostics, name, notes = model.require_reduction().diagnostics(), model.design.schema.name, []
+    if diagnostics.cancelling:
+        notes.append(
+            f"{', '.join(map(name, diagnostics.cancelling))} nearly follow from each other, so their loadings are "
+            "large and cancel. The indices are sound; to read those loadings, leave out one column of each "
+            "dependent set."
+        )
+    if (linearity := diagnostics.linearity) and linearity.fails:
+        notes.append(
+            f"The linearity condition clearly fails: {name(linearity.column)} bends along the indices "
+            f"({linearity.share:.0%} of its remaining variance), which can bias the directions. Transforming "
+            "skewed predictors, with log or asinh, often helps."
+        )
+    if model.provenance.rows_left_out > model.provenance.rows_read / 2:
+        notes.append(
+            "Most rows were left out. Excluding the columns with the most missing values would keep more."
+        )
+    return notes
+
+
+def _spectrum(reduction: Reduction) -> str:
+    shown = reduction.eigenvalues[: max(_MOST_EIGENVALUES, len(reduction.components) + 1)]
+    text = "  ".join(f"{value:.4f}" if abs(value) < 1e4 else f"{value:.4g}" for value in shown)
+    return text + " …" * (len(shown) < len(reduction.eigenvalues))
+
+
+def _fit_facts(model: Model, reduction: Reduction) -> dict[str, str]:
+    assert model.method is not None
+    facts, chosen = {"Slices": str(reduction.n_slices)} if reduction.n_slices else {}, reduction.chosen
+    if student := reduction.student:
+        dof = student.tails.dof
+        tails = "Gaussian" if np.isinf(dof) else f"α = {dof / 2:.3g}, or {dof:.3g} degrees of freedom"
+        facts["Tails"] = (
+            f"{tails}; {'converged' if student.converged else 'stopped'} after {student.n_iter} iterations"
+        )
+    if "alpha" in chosen:
+        facts["α"] = f"{chosen['alpha']:g}"
+    if chosen.get("regularization"):
+        penalty = ", ".join(f"{value:.3g}" for value in np.ravel(chosen["penalty"]))
+        units = " on standardised columns" * (model.method.options["regularization"] == "auto")
+        facts["Regularisation"] = f"{chosen['regularization']}{units}, penalty {penalty}"
+    if likelihood := reduction.likelihood:
+        facts["Log-likelihood"] = f"{likelihood.loglik:,.1f} (BIC {likelihood.bic:,.1f})"
+    return facts
+
+
+def _prediction(held_out: HeldOut) -> str:
+    weighted = [name for name, weight in zip(held_out.candidates, held_out.weights) if weight]
+    used = weighted[0] if len(weighted) == 1 else f"the average of {len(weighted)} equally good predictors"
+    return f"held-out RMSE {held_out.rmse:.4g}, R² {held_out.r2:.3f}, from {used}"
+
+
+def _loadings(model: Model, level: float) -> TextTable:
+    reduction, schema = model.require_reduction(), model.design.schema
+    components, p = reduction.components, schema.n_features
+    d = min(len(components), _MOST_DIRECTIONS)
+    standardised, margins = reduction.standardised[:d], reduction.margins(level)
+    within = " within a block" * bool(model.stream)
+    title = f"Loadings: raw, and standardised (per standard deviation{within})"
+    title += f" with {100 * level:g}% intervals" * (margins is not None)
+    columns = np.arange(p)
+    if p > _MOST_COLUMNS:
+        columns = np.sort(np.argsort(-np.abs(standardised).max(axis=0), kind="stable")[:_SHOWN_OF_MANY])
+        title += f"; the {_SHOWN_OF_MANY} largest of {p:,}"
+    title += f"; the first {d} of {len(components)} directions" * (d < len(components))
+
+    def cells(k: int, column: int) -> list[str]:
+        margin = "" if margins is None else f" ± {margins[k, column] * reduction.scale[column]:.3f}"
+        return [f"{components[k, column] + 0.0:.4g}", f"{standardised[k, column] + 0.0:.3f}{margin}"]
+
+    headings = [heading for k in range(1, d + 1) for heading in (f"raw {k}", f"standardised {k}")]
+    rows = [[schema.name(j), *(cell for k in range(d) for cell in cells(k, j))] for j in columns.tolist()]
+    return TextTable(title, ["column", *headings], rows)
+
+
+def as_dict(model: Fitted, *, spelling: OptionSpelling = as_keyword) -> dict[str, Any]:
+    """Return a model's figures by name, as `--json` prints them.
+
+    Returns
+    -------
+    dict
+        It always has `method`, `columns`, `components` and `eigenvalues`.
+    """
+    model = model_of(model)
+    method = "stream" if model.stream else model.method and model.method.name
+    record = {
+        "method": method,
+        "columns": model.design.schema.column_names(),
+        "components": [],
+        "eigenvalues": [],
+    }
+    figures: dict[str, Any] = {}
+    if reduction := model.reduction:
+        figures = {
+            "components": reduction.components,
+            "eigenvalues": reduction.eigenvalues,
+            "n_samples": reduction.n_samples,
+            "n_components": len(reduction.components),
+            "dimension": reduction.dimension,
+            "mean": reduction.mean,
+            "standard_errors": reduction.diagnostics().standard_errors,
+            "n_slices": reduction.n_slices,
+            **reduction.chosen,
+            "constant_columns": constant_columns(model.design, reduction),
+            "standardised_components": reduction.standardised,
+            "notes": summarize(model, spelling=spelling).notes,
+        }
+        if student := reduction.student:
+            figures |= {
+                "alpha": student.tails.dof / 2,
+                "converged": student.converged,
+                "n_iter": student.n_iter,
+            }
+        if likelihood := reduction.likelihood:
+            figures |= {"loglik": likelihood.loglik, "bic": likelihood.bic}
+    if model.stream:
+        figures |= model.stream.figures()
+    if model.predictor and (held_out := model.predictor.held_out):
+        figures |= {"held_out_rmse": held_out.rmse, "held_out_r2": held_out.r2}
+    given = {name: value for name, value in figures.items() if value is not None}
+    return record | given | data_figures(model.design, model.provenance)
+
+
+def data_figures(design: Design, provenance: Provenance) -> dict[str, Any]:
+    roles = design.roles
+    named = {"target": roles.targets, "missing": roles.missing, "covariate": roles.covariate}
+    return (named if roles.targets else {}) | provenance.as_dict()

@@ -1,0 +1,1 @@
+"""Fitting predictors, and applying models to files."""

@@ -1,0 +1,118 @@
+"""Apply a model to files and cubes, batch by batch."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import options
+from ..atomic import check_outputs
+from ..core.arrays import Array
+from ..core.chunk import Chunk
+from ..data.output import output_files, write_results
+from ..data.readers.envi import Cube
+from ..data.scanning import Paths, scan_for
+from ..errors import OptionError
+from ..model.file import FilePath, opened
+from ..model.model import Fitted, Model
+from ..model.provenance import Provenance
+
+
+class Written(NamedTuple):
+    """The account of the rows that a model was applied to, and what the user should know of the results."""
+
+    rows: Provenance
+    notes: list[str]
+
+
+def transform_files(model: "Fitted | FilePath", files: Paths, output: FilePath, **reading: Any) -> Written:
+    """Write each row's indices, as `slicespan transform` does. Memory stays bounded however large the files.
+
+    Parameters
+    ----------
+    model : Model, a fitted estimator or pipeline, or the path of a saved one
+    files : path, glob, folder, or a list of them
+        Columns are matched by name. Those that are not predictors are carried to the output.
+    output : path
+        A .csv, .tsv or .parquet file, or "-" for standard output. For a cube also .hdr or .png.
+    **reading
+        `scan`'s `missing`, `decimal` and `progress`.
+
+    Returns
+    -------
+    Written
+        `rows` counts the rows that were read and those that have no result; `notes` says the same in words.
+    """
+    fitted, paths = opened(model)
+    names = [f"index_{k + 1}" for k in range(len(fitted.require_reduction().components))]
+    return _write(fitted, paths, files, Path(output), reading, names, fitted.transform)
+
+
+def predict_files(
+    model: "Fitted | FilePath", files: Paths, output: FilePath, *, level: float = 0.9, **reading: Any
+) -> Written:
+    """Write each row's prediction, interval and flag, as `slicespan predict` does.
+
+    The arguments are those of `transform_files`, and `level`, the share of rows that the intervals cover.
+
+    Returns
+    -------
+    Written
+    """
+    fitted, paths = opened(model)
+    predictor, notes, far = fitted.require_predictor(), [], set[str]()
+    calibration, level = predictor.calibration, options.coverage(level)
+    if calibration and not calibration.allows(level):
+        notes.append(f"The model had too few rows for {100 * level:g}% intervals, which are left empty.")
+
+    def columns(inputs: Array) -> Array:
+        X = fitted.encode(inputs)
+        predicted = predictor.predict(X)
+        if fitted.stream is not None:
+            far.update(
+                fitted.stream.out_of_range(fitted.reduction, fitted.design.schema, Chunk(X)) if len(X) else []
+            )
+        if calibration is None:
+            return predicted[:, None]
+        bounds = (
+            calibration.bounds(predicted, level)
+            if calibration.allows(level)
+            else np.full((len(X), 2), np.nan)
+        )
+        return np.column_stack([predicted, bounds, predictor.excess(X) > 0])
+
+    names = ["prediction", "lower", "upper", "outside"][: 4 if calibration else 1]
+    written = _write(fitted, paths, files, Path(output), reading, names, columns)
+    if far:
+        notes.append(
+            f"Far outside the stream's range, so the predictions are doubtful: {', '.join(sorted(far))}."
+        )
+    return written._replace(notes=notes + written.notes)
+
+
+def _write(
+    model: Model,
+    inputs: list[Path],
+    files: Paths,
+    output: Path,
+    reading: dict[str, Any],
+    names: list[str],
+    compute: Callable[[Array], Array],
+) -> Written:
+    source = scan_for(model.first_design, files, **reading)
+    table = source.tables[0]
+    cube = table if isinstance(table, Cube) else None
+    if cube and len(source.tables) > 1:
+        raise OptionError("A map is made from one cube at a time.")
+    check_outputs(output_files(output, cube), [*inputs, *source.paths()])
+    used = set(table.resolve(source.selection.predictors))
+    carried = [] if cube else [name for name in table.kinds if name not in used]
+    write_results(output, names, carried, source.map_rows(lambda rows: compute(rows.X), carried), cube)
+    rows, notes = source.provenance(), []
+    if rows.totals_rows:
+        notes.append(f"{rows.totals_rows} row(s) of totals at the foot are not in the output.")
+    if rows.rows_left_out:
+        worst = ", ".join(f"{name!r} in {count:,}" for name, count in list(rows.missing_cells.items())[:5])
+        notes.append(f"{rows.rows_left_out:,} of {rows.rows_read:,} rows have no result: missing {worst}.")
+    return Written(rows, notes)

@@ -1,0 +1,150 @@
+"""Student SIR (Chiancone, Forbes and Girard 2017): inverse regression with heavy-tailed errors."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ... import options
+from ...core.arrays import Array, centred, or_one, placed_like, robust_location, row_squares
+from ...core.bases import Basis, basis_times
+from ...core.chunk import Chunk
+from ...core.folds import distinct_rows
+from ...core.likelihood import bic
+from ...core.moments import Sums, gather
+from ...core.wide import leading_axes
+from ...data.source import Source
+from ...data.tiling import join_rows
+from ...model.reduction import Reduction, StudentFit
+from ...model.tails import Tails
+from ..inverse_model import InverseModel
+from ..problem import Problem
+from ..student_em import fit_student, starting_tails
+
+# With fewer rows a column than this, distances are measured on leading principal components.
+_ROWS_PER_COLUMN, _MOST_COMPONENTS = 5, 50
+
+
+@dataclass(frozen=True, kw_only=True)
+class Student(InverseModel):
+    name = "student"
+    title = "Student SIR"
+    few_passes = False
+
+    tol: float = 1e-8
+    max_iter: int = 200
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        options.number("tol", self.tol, 0)
+        options.count("max_iter", self.max_iter, 1)
+
+    def fit(self, source: Source) -> Reduction:
+        problem, fit, weights = self._reweighted(super().pose(source))
+        reduction, tails, space = self.solve(problem), fit.tails, problem.space
+        if space is not None:
+            tails = replace(tails, origin=space.mean, whitening=space.directions(tails.whitening.T).T)
+        likelihood = reduction.likelihood
+        if likelihood is not None and len(fit.logliks):
+            loglik, d = float(fit.logliks[-1]), len(reduction.components)
+            criterion = bic(loglik, reduction.n_samples, tails.rank, likelihood.h, d, student=True)
+            likelihood = likelihood._replace(loglik=loglik, bic=criterion)
+        return replace(
+            reduction, likelihood=likelihood, student=fit._replace(tails=tails), training_weights=weights
+        )
+
+    def pose(self, source: Source) -> Problem:
+        return self._reweighted(super().pose(source))[0]
+
+    def logliks(self, source: Source, dimensions: Iterable[int]) -> Array:
+        """Return the maximised log-likelihood at each dimension."""
+        problem = super().pose(source)
+        return np.array([self._run_em(problem, d)[0].logliks[-1] for d in dimensions])
+
+    def _reweighted(self, problem: Problem) -> tuple[Problem, StudentFit, Array | None]:
+        """Return SIR's problem under the Student weights, the law behind those, and the weights of rows in memory."""
+        source, basis, origin = problem.source, problem.basis, problem.origin
+        fit, dimension, view = self._run_em(problem, self.wanted)
+        tails = fit.tails
+        if view is not None:
+            tails = replace(tails, origin=origin, whitening=view @ tails.whitening)
+        sums, weights = source.reduce(partial(_weighted_sums, tails, basis, origin, source.resident))
+        source.refuse_non_finite(sums.gram.diagonal())
+        weighted = replace(
+            problem,
+            source=source.map(partial(_with_weights, tails, basis)),
+            sums=sums,
+            dimension=dimension if view is None else None,
+            efficiency=tails.efficiency,
+        )
+        return weighted, fit._replace(tails=tails), join_rows(weights) if weights else None
+
+    def _run_em(self, problem: Problem, n_components: int | None) -> tuple[StudentFit, int, Array | None]:
+        """Return the fit, its dimension, and the view of X that it was made on."""
+        source, basis, origin = problem.source, problem.basis, problem.origin
+        sample = source.sample(max(2000, 2 * _ROWS_PER_COLUMN * source.schema.n_features))
+        source.refuse_non_finite(sample.X)
+        sample = distinct_rows(sample)
+        view = _view(sample, basis, rescale=problem.space is None)
+        if view is not None:
+            if not view.shape[1]:
+                nothing = Tails(None, np.empty((0, 0)), np.empty((basis.size, 0)), np.inf, 0.0)
+                return StudentFit(nothing, np.empty(0), 1, True), 0, view
+            narrow = partial(_viewed, origin, view)
+            source, sample, origin = source.map(narrow), narrow(sample), None
+
+        def check(sums: Sums) -> None:
+            problem.source.refuse_non_finite(sums.gram.diagonal())
+
+        start = starting_tails(sample, basis, origin)
+        return *fit_student(source.reduce, basis, start, n_components, self.tol, self.max_iter, check), view
+
+
+def _view(sample: Chunk, basis: Basis, rescale: bool) -> Array | None:
+    """Return a matrix whose columns span what distances are measured on, or None for all of X.
+
+    Principal components must not be rescaled, or the noisiest would count as much as the first.
+    """
+    median, spread = robust_location(sample.X, sample.w)
+    regular = spread > 0
+    affordable = (sample.n_rows - basis.size) // _ROWS_PER_COLUMN
+    if regular.all() and len(regular) <= affordable:
+        return None
+    z, scale = sample.X - median, np.where(regular, spread if rescale else 1, np.inf)
+    lengths = row_squares(z / scale)
+    if regular.sum() > affordable:
+        # Rows of equal length give components that outliers do not steer.
+        levelled = z / scale * np.sqrt(sample.w / or_one(lengths))[:, None]
+        return (leading_axes(levelled, max(min(affordable // 2, _MOST_COMPONENTS), 0))[1] / scale).T
+    view = np.eye(len(regular))[:, regular]
+    if len(regular) <= affordable:
+        # Take out what the dominated columns explain, or their rare rows would look like outliers.
+        dominated, sizes = z[:, ~regular], or_one(np.abs(z[:, ~regular]).max(axis=0))
+        terms = np.column_stack([dominated / sizes, basis_times(basis(sample), np.eye(basis.size))])
+        root = np.sqrt(sample.w / (lengths + regular.sum() + 1))[:, None]
+        view[~regular] = (
+            -np.linalg.lstsq(terms * root, z[:, regular] * root)[0][: len(sizes)] / sizes[:, None]
+        )
+    return view
+
+
+def _viewed(origin: Array | None, view: Array, rows: Chunk) -> Chunk:
+    with np.errstate(invalid="ignore"):
+        z = centred(rows.X, origin)
+        return rows._replace(X=z @ placed_like(view, z))
+
+
+def _with_weights(tails: Tails, basis: Basis, rows: Chunk) -> Chunk:
+    return rows.reweighted(tails.weights_of(rows.X, basis(rows)))
+
+
+def _weighted_sums(
+    tails: Tails, basis: Basis, origin: Array | None, keep_weights: bool, rows: Chunk
+) -> tuple[Sums, list[Array]]:
+    rows = rows._replace(basis_values=basis(rows))
+    weights = tails.weights_of(rows.X, rows.basis_values)
+    return gather(basis, origin, False, rows.reweighted(weights)), [weights] * keep_weights
+
+
+METHOD = Student

@@ -1,0 +1,1 @@
+"""Streams: blocks, regimes, the published averages, and what has been taken in."""

@@ -1,0 +1,76 @@
+"""Cut a file into the blocks of a stream."""
+
+import sys
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..core.chunk import Chunk, concatenate
+from ..data.files import FileSource
+from ..errors import DataError, option
+from .ledger import Ledger
+
+
+class KeyedRows(NamedTuple):
+    rows: Chunk
+    #: The value of the column that the block was cut by.
+    key: str | None = None
+
+
+def new_blocks(source: FileSource, size: int | None, by: str | None, ledger: Ledger) -> Iterator[KeyedRows]:
+    """Yield a file's new rows as one block, as blocks of `size` complete rows, or as a block for each value of `by`."""
+    keys = []
+    if (size or by) and source.tables[0].can_reopen:
+        # Read it through first, so that a fault near its end refuses the file before any of it is taken in.
+        keys = [key for key, _ in groupby(run.key for run in _runs(source, by))]
+    runs = _runs(source, by)
+    if by is None:
+        yield from _sized(ledger.new_rows(run.rows for run in runs), size or sys.maxsize)
+        return
+    if len(set(keys)) < len(keys):
+        order = {key: position for position, key in enumerate(dict.fromkeys(keys))}
+        runs = iter(sorted(runs, key=lambda run: order[run.key]))
+    seen = set()
+    for key, together in groupby(runs, lambda run: run.key):
+        if key in seen:
+            raise DataError(
+                f"The value {key!r} of {option('block_by')} comes back after its block has ended. Sort the rows by it."
+            )
+        seen.add(key)
+        if new := list(ledger.new_rows(run.rows for run in together)):
+            yield KeyedRows(concatenate(new), key)
+
+
+def _runs(source: FileSource, by: str | None) -> Iterator[KeyedRows]:
+    """Yield runs of rows that share their value of `by`."""
+    for batch in source.screened([by] if by else []):
+        if not source.tables[0].can_reopen and source.running_audit:
+            source.running_audit.refuse_placeholders()
+        rows = batch.rows
+        if by is None or not rows.n_rows:
+            yield from [KeyedRows(rows)] * bool(rows.n_rows)
+            continue
+        column = batch.carried[0] if batch.complete is None else batch.carried[0].filter(batch.complete)
+        encoded = column.cast(pa.string()).fill_null("").dictionary_encode()
+        codes, keys = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
+        starts = np.flatnonzero(np.diff(codes, prepend=-1)).tolist()
+        for first, last in zip(starts, [*starts[1:], len(codes)]):
+            yield KeyedRows(rows.between(first, last), keys[codes[first]].strip())
+
+
+def _sized(chunks: Iterator[Chunk], size: int) -> Iterator[KeyedRows]:
+    held: list[Chunk] = []
+    count = 0
+    for rows in chunks:
+        first = 0
+        while first < rows.n_rows:
+            held.append(rows.between(first, first + size - count))
+            first, count = first + held[-1].n_rows, count + held[-1].n_rows
+            if count == size:
+                yield KeyedRows(concatenate(held))
+                held, count = [], 0
+    if held:
+        yield KeyedRows(concatenate(held))

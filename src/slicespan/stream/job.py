@@ -1,0 +1,302 @@
+"""Take files into a stream's saved state: lock it, take in what is new, and save as it goes."""
+
+import glob
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, fields, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from filelock import FileLock, Timeout
+
+from ..atomic import check_outputs, content_digest
+from ..data.files import FileSource
+from ..data.memory import MemorySource
+from ..data.readers import Found, expand
+from ..data.readers.table import STDIN, NoRows, plain
+from ..data.scanning import Paths, scan, scan_for
+from ..data.selection import as_list, select
+from ..errors import DataError, OptionError, option
+from ..model.file import load_model, save
+from ..model.model import Model
+from ..model.provenance import Provenance
+from ..reduce.reducer import make_reducer
+from .cutting import new_blocks
+from .ledger import Ledger
+from .state import StreamOptions
+from .update import fewest_rows, new_stream, with_block
+
+# Saving after every block would cost more than fitting it.
+_SAVE_SECONDS = 1.0
+_READING = ("target", "columns", "exclude", "weights", "target_file", "missing", "decimal", "progress")
+
+Record = dict[str, Any]
+
+
+class StreamUpdate(NamedTuple):
+    """The stream as it now stands, and a record of each block or skipped file of this run."""
+
+    model: Model
+    blocks: list[Record]
+
+
+def update_stream(
+    state: str | os.PathLike[str],
+    files: Paths,
+    *,
+    method: str | None = None,
+    block_size: int | None = None,
+    block_by: str | None = None,
+    outputs: Iterable[Path] = (),
+    on_block: Callable[[Record, str], None] = lambda record, line: None,
+    on_note: Callable[[str], None] = lambda note: None,
+    command: str | None = None,
+    **options: Any,
+) -> StreamUpdate:
+    """Take new blocks into a stream's saved state, as `slicespan stream` does.
+
+    Rows that the state has already taken in are skipped, so a killed run can be started again. Runs on one
+    state wait for each other.
+
+    Parameters
+    ----------
+    state : path
+        It is made on the first run, and keeps that run's target, columns and method.
+    files : path, glob, folder, or a list of them
+        Each file is a block, unless `block_size` or `block_by` cuts it.
+    method : str, optional
+        What fits each block: a word of `--method`. The default is "sir".
+    block_size : int, optional
+        Cut each file into blocks of this many complete rows.
+    block_by : str, optional
+        Or make a block of each value of this column.
+    outputs : list of paths, optional
+        Files that the caller will write afterwards. The run is refused if one would replace an input.
+    on_block : callable, optional
+        Called with each block's record and a line that describes it, once the block is safe on disk.
+    on_note : callable, optional
+        Called with each remark, such as on rows that were left out.
+    command : str, optional
+        How the state was updated, for its report to show.
+    **options
+        Those of `scan`, of `StreamSIR` and of the method.
+
+    Returns
+    -------
+    StreamUpdate
+        `model`, and the records as `blocks`.
+    """
+    if block_size and block_by:
+        raise OptionError(f"Give {option('block_size')} or {option('block_by')}, not both.")
+    path, found = Path(state).expanduser(), expand(files)
+    check_outputs([path, *outputs], [file.path for file in found])
+    real = path.resolve()
+    lock = FileLock(real.with_name(f".{real.name}.lock"))
+    try:
+        lock.acquire(timeout=1)
+    except Timeout:
+        on_note(f"Waiting for another run on {path}.")
+        lock.acquire()
+    try:
+        # A killed run may have left a draft. Under the lock, no other run is writing one.
+        for draft in real.parent.glob(f".{glob.escape(real.name)}.????????.part"):
+            draft.unlink()
+        run = _Run(path, method, options, _Cut(block_size, block_by), _Reporting(on_block, on_note, command))
+        for file in found:
+            run.take_file(file)
+    finally:
+        lock.release()
+    if run.model is None:
+        raise DataError("No complete row was found, so no state was made.")
+    return StreamUpdate(run.model, run.records)
+
+
+class _Cut(NamedTuple):
+    size: int | None
+    by: str | None
+
+
+class _Reporting(NamedTuple):
+    block: Callable[[Record, str], None]
+    note: Callable[[str], None]
+    command: str | None
+
+
+class _Run:
+    def __init__(
+        self, path: Path, method: str | None, given: dict[str, Any], cut: _Cut, report: _Reporting
+    ) -> None:
+        self.path, self.cut, self.report = path, cut, report
+        self.reading = {name: given.pop(name) for name in _READING if name in given}
+        self.model = load_model(path) if path.exists() else None
+        if self.model is None:
+            if not self.reading.get("target"):
+                raise OptionError(f"{path} does not exist yet, so {option('target')} is needed to begin it.")
+            own = {
+                field.name: given.pop(field.name) for field in fields(StreamOptions) if field.name in given
+            }
+            self.asked, self.reducer = StreamOptions(**own), make_reducer(method or "sir", **given)
+        else:
+            self._resume(self.model, method, given)
+        self.records: list[Record] = []
+        self._reported, self._saved_at = 0, time.monotonic()
+
+    def _resume(self, model: Model, method: str | None, given: dict[str, Any]) -> None:
+        if model.stream is None or model.method is None:
+            raise DataError(
+                f"{self.path} holds a fitted model, not a stream's state. Choose another name for the state."
+            )
+        self.asked, self.reducer = (
+            model.stream.options,
+            make_reducer(model.method.name, **model.method.options),
+        )
+        roles, reading = model.design.roles, self.reading
+        if not (targets := list(roles.targets) or as_list(reading.get("target"))):
+            raise OptionError(f"{self.path} does not name its target. Give {option('target')}.")
+        began = model.method.options | asdict(self.asked)
+        began |= {"method": model.method.name, "weights": roles.weights, "target": _plain_names(targets)}
+        asked = given | {
+            "method": make_reducer(method).name if method else began["method"],
+            "weights": reading.get("weights") or roles.weights,
+            "target": _plain_names(as_list(reading.get("target")) or targets),
+        }
+        for name, value in asked.items():
+            if began.get(name) != value:
+                raise OptionError(
+                    f"{self.path} began with {option(name)} {began.get(name)!r}, not {value!r}. "
+                    "Use a new state for that."
+                )
+        self.reading |= {"target": targets, "weights": roles.weights}
+
+    def _open(self, file: Found) -> FileSource:
+        reading = dict(self.reading)
+        columns = as_list(reading.pop("columns", None))
+        exclude = [*as_list(reading.pop("exclude", None)), *as_list(self.cut.by)]
+        if self.model is None:
+            return scan([file], columns=columns, exclude=exclude, **reading)
+        source = scan_for(self.model.design, [file], **reading)
+        table = source.tables[0]
+        if (columns or self.reading.get("exclude")) and table.has_rows:
+            asked = select(table, source.selection.targets, columns, exclude, {})
+            if dropped := set(table.resolve(source.selection.predictors)) - {
+                *asked.predictors,
+                *asked.unused,
+            }:
+                raise OptionError(
+                    f"{self.path} began with the column {dropped.pop()!r}, now left out. Use a new state for that."
+                )
+        return source
+
+    def take_file(self, file: Found) -> None:
+        label = "standard input" if file.path == STDIN else str(file.path)
+        digest = content_digest(file.path)
+        if self.model and self.model.stream and digest in self.model.stream.intake.files:
+            self.records.append({"file": label, "verdict": "skipped"})
+            self._report()
+            return
+        try:
+            self._take_blocks(self._open(file), label)
+        except NoRows:
+            self.records.append({"file": label, "verdict": "empty"})
+        except DataError as error:
+            raise DataError(
+                error.message if label in error.message else f"{label}: {error.message}"
+            ) from error
+        if digest and self.model and self.model.stream:
+            self.model.stream.intake.files.append(digest)
+        self._save()
+
+    def _take_blocks(self, source: FileSource, label: str) -> None:
+        model = self.model or new_stream(self.reducer, self.asked, source.design())
+        model = replace(model, design=replace(model.design, roles=source.roles))
+        assert model.stream is not None
+        history, ledger, first = model.stream.history, Ledger(model.stream.intake.runs), len(self.records)
+        for rows, key in new_blocks(source, *self.cut, ledger):
+            before = len(history)
+            self.model = model = (
+                with_block(model, self.reducer, self.asked, MemorySource([rows], source.schema)) or model
+            )
+            ledger.record(rows)
+            record: Record = {"verdict": "waiting", "n_rows": model.stream and model.stream.n_waiting}
+            record["needed"] = fewest_rows(self.reducer, self.asked, model.design.schema.n_features)
+            if len(history) > before:
+                record = {name: column[-1] for name, column in history.table.items()}
+                record["n_waited"] = record["n_rows"] - rows.counted().n_rows
+            self.records.append({"file": label, "key": key, **record})
+            if time.monotonic() - self._saved_at > _SAVE_SECONDS:
+                self._save()
+        if len(self.records) == first:
+            self.records.append({"file": label, "verdict": "skipped" if ledger.n_skipped else "empty"})
+        elif ledger.n_skipped:
+            self.report.note(f"{label}: {ledger.n_skipped:,} rows were taken in before, and are skipped.")
+        if ledger.n_edited:
+            self.report.note(
+                f"{label}: rows that were taken in before have been edited since. The stream keeps them as they were."
+            )
+        if self.model is not None:
+            self.model = replace(
+                model, provenance=self._counted(model, source.provenance(), ledger.opening, label)
+            )
+
+    def _counted(self, model: Model, found: Provenance, opening: str | None, label: str) -> Provenance:
+        """Add a file's incomplete rows to the stream's count, in place of those that it had when it was shorter."""
+        assert model.stream is not None
+        left_out, known = model.stream.intake.left_out, model.provenance
+        if found.rows_left_out:
+            facts = found.facts()
+            self.report.note(f"{label}: rows {facts['Rows']} ({facts['Missing']}).")
+            left_out[opening or label] = found.rows_left_out, found.missing_cells
+        counts, cells = zip((0, {}), *left_out.values())
+        return Provenance(
+            sum(counts) + model.stream.n_samples,
+            sum(counts),
+            known.totals_rows or found.totals_rows,
+            dict(sum(map(Counter, cells), Counter()).most_common()),
+            known.unused_columns or found.unused_columns,
+            command=self.report.command,
+        )
+
+    def _save(self) -> None:
+        """Blocks are reported only once they are safe on disk."""
+        if self.model is not None:
+            save(self.model, self.path)
+        self._saved_at = time.monotonic()
+        self._report()
+
+    def _report(self) -> None:
+        for record in self.records[self._reported :]:
+            self.report.block(record, block_line(record))
+        self._reported = len(self.records)
+
+
+def _plain_names(names: list[str]) -> str:
+    return plain(",".join(names)).replace(", ", ",")
+
+
+def block_line(record: dict[str, Any]) -> str:
+    """Return a block's record as the line that the command prints."""
+    place = record["file"] + (f" [{record['key']}]" if record.get("key") is not None else "")
+    if "block" not in record:
+        meanings = {
+            "skipped": "skipped, already taken in",
+            "empty": "no complete rows",
+            "waiting": f"{record.get('n_rows')} rows wait until there are {record.get('needed')}",
+        }
+        return f"{place}: {meanings[record['verdict']]}"
+    size = f"{record['n_rows']:,} rows" + f", {record['n_waited']} of them from before" * bool(
+        record["n_waited"]
+    )
+    parts = [f"block {record['block']}", place, size, record["verdict"]]
+    parts += [f"regime {record['regime']}"] * (record["regime"] >= 0 and record["verdict"] != "combined")
+    parts += [
+        f"{name} {record[key]:{style}}"
+        for name, key, style in (("proximity", "proximity", ".3f"), ("p", "p_value", ".2g"))
+        if record[key] == record[key]
+    ]
+    parts += [f"moved most: {', '.join(record['moved'])}"] * (
+        record["verdict"] in ("aberrant", "drift", "return")
+    )
+    parts += [f"out of range: {', '.join(record['out_of_range'])}"] * bool(record["out_of_range"])
+    return "  ".join(parts)
