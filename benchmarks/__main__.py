@@ -5,7 +5,7 @@ from importlib import import_module
 
 from .timing import describe_machine
 
-NAMES = ["fitting", "streams", "prediction", "inference", "large", "everything"]
+NAMES = ["startup", "fitting", "streams", "prediction", "inference", "large", "everything"]
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(NAMES):

@@ -81,6 +81,33 @@ def beyond_memory(paths):
         row(method, duration(whole), f"{memory / 1e6:.0f} MB", duration(tenth), f"{whole / tenth:.1f}×")
 
 
+def with_a_design(paths):
+    """Both fits have 46 columns of X."""
+    design = [
+        "--add",
+        "ug=x0-x1",
+        "--add",
+        "size=log1p(abs(x2))",
+        "--categorical",
+        "kind",
+        "--where",
+        "x3 < 3",
+    ]
+    design += ["--exclude", "x41:x45"]
+    table(
+        "The same files with two derived columns, a factor and a filter",
+        "method",
+        "time",
+        "peak memory",
+        "plain fit",
+        "ratio",
+    )
+    for method in ("sir", "auto"):
+        fit = partial(command, "fit", *paths, "--target", "y", "--no-link", "--method", method)
+        (plain, _), (own, memory) = (min(fit(*extra) for _ in range(2)) for extra in ([], design))
+        row(method, duration(own), f"{memory / 1e6:.0f} MB", duration(plain), f"{own / plain:.2f}×")
+
+
 def on_a_cluster(paths):
     table(
         f"Single-threaded Dask workers, {len(paths) * ROWS_PER_FILE:,} × 46",
@@ -112,7 +139,11 @@ def main():
         from_files(Path(name))
         paths = [Path(name) / f"part-{k:02}.parquet" for k in range(FILES)]
         for seed, path in enumerate(paths):
-            pq.write_table(as_table(*catalogue(ROWS_PER_FILE, 46, "student", seed)), path)
+            kinds = np.random.default_rng(seed).choice(["galaxy", "quasar", "star", "unknown"], ROWS_PER_FILE)
+            pq.write_table(
+                as_table(*catalogue(ROWS_PER_FILE, 46, "student", seed)).append_column("kind", [kinds]), path
+            )
         os.sync()
         beyond_memory(paths)
+        with_a_design(paths)
         on_a_cluster(paths[:20])

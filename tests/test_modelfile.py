@@ -191,7 +191,9 @@ def test_a_missing_field_is_an_error_that_names_it(name, path):
     places = list(nodes(header["model"]))
     # A mapping's keys are data, such as options and the names of columns.
     mappings = [
-        parent[key] for parent, key in places if key in ("chosen", "held", "missing_cells", "unused_columns")
+        parent[key]
+        for parent, key in places
+        if key in ("chosen", "held", "missing_cells", "unused_columns", "derived")
     ]
     mappings += [parent[key] for parent, key in places if key == "options" and "title" in parent]
     fields = [

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
-from .core.threads import one_blas_thread
+from .data.designing import with_design
 from .data.source import Source
 from .errors import DataError
 from .model.design import Design
@@ -51,29 +50,35 @@ def fit_model(
     >>> ss.fit_model(ss.scan("table.npy", target="x10"), "sir", link=False)
     <Model: SIR, 2 directions>
     """
-    reducer, reason = make_reducer("sir" if method == "auto" else method, **options), None
+    reducer = make_reducer("sir" if method == "auto" else method, **options)
     if not data.schema.n_responses:
         raise DataError("A fit needs a target: name one in scan().")
-    design = data.design(preprocess)
-    if method == "auto":
-        from .reduce.choice import choose_reducer
-
-        with one_blas_thread:
-            reducer, reason = data.encoded(design).fitted(partial(choose_reducer, options))
-    model = fit_with(
-        reducer, PredictorOptions() if link and data.schema.has_one_number else None, design, data
-    )
-    return replace(model, provenance=replace(model.provenance, reason=reason, command=command))
+    prediction = PredictorOptions() if link and data.schema.has_one_number else None
+    model = fit_with(reducer, prediction, data, preprocess, choice=options if method == "auto" else None)
+    return replace(model, provenance=replace(model.provenance, command=command))
 
 
-def fit_with(reducer: Reducer, prediction: PredictorOptions | None, design: Design, data: Source) -> Model:
-    def fit(source: Source) -> Model:
-        reduction, predictor = fit_with_diagnostics(reducer, source), None
+def fit_with(
+    reducer: Reducer,
+    prediction: PredictorOptions | None,
+    data: Source,
+    preprocess: str | Iterable[str] = (),
+    choice: dict[str, Any] | None = None,
+) -> Model:
+    """With `choice`, the reducer is the one that `choose_method` takes under those options."""
+
+    def fit(design: Design, source: Source) -> Model:
+        chosen, reason, predictor = reducer, None, None
+        if choice is not None:
+            from .reduce.choice import choose_reducer
+
+            chosen, reason = choose_reducer(choice, source)
+        reduction = fit_with_diagnostics(chosen, source)
         if prediction is not None:
             from .predict.fitting import fit_predictor
 
-            predictor = fit_predictor(prediction, reducer, reduction, source)
-        return Model(design, reducer.as_method(), reduction, predictor, provenance=data.provenance())
+            predictor = fit_predictor(prediction, chosen, reduction, source)
+        provenance = replace(data.provenance(), reason=reason)
+        return Model(design, chosen.as_method(), reduction, predictor, provenance=provenance)
 
-    with one_blas_thread:
-        return data.encoded(design).fitted(fit, reducer.few_passes and prediction is None)
+    return with_design(data, fit, preprocess, reducer.few_passes and prediction is None and choice is None)

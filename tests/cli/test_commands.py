@@ -77,7 +77,7 @@ def test_fit_show_and_transform_agree_with_the_library(cli, table):
 
 @pytest.mark.parametrize("method", [*METHODS, "auto"])
 def test_every_method_fits_saves_and_predicts(method, cli, table):
-    link = np.sinh if method in ("sir", "student", "sparse") else np.square
+    link = np.square if method in ("auto", "save", "sir-alpha", "sir2", "dr", "phd", "msir") else np.sinh
     table.assign(y=link(table.a - table.b) + 0.2 * table.f.sample(frac=1, random_state=0).to_numpy()).to_csv(
         "t.csv", index=False
     )

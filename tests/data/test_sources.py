@@ -30,7 +30,7 @@ from slicespan import (
     proximity,
     scan,
 )
-from slicespan.data import files, store
+from slicespan.data import files, memory, store
 from slicespan.data.cluster.local import local_cluster
 from slicespan.data.readers import table, text
 from slicespan.datasets import make_model
@@ -51,7 +51,12 @@ def assert_same_fit(model, expected):
 def size(request, monkeypatch):
     """Shrink every budget, so that 3,000 rows go the way that billions would."""
     if request.param != "small":
-        for module, name in [(files, "MEMORY_BYTES"), (store, "MEMORY_BYTES"), (store, "_RESPONSE_BYTES")]:
+        for module, name in [
+            (files, "MEMORY_BYTES"),
+            (store, "MEMORY_BYTES"),
+            (memory, "MEMORY_BYTES"),
+            (store, "_RESPONSE_BYTES"),
+        ]:
             monkeypatch.setattr(module, name, 9000)
         monkeypatch.setattr(table, "_BATCH_BYTES", 1)
         monkeypatch.setattr(text, "_HEAD_BYTES", 30_000)
@@ -146,7 +151,9 @@ def test_a_csv_is_parsed_once_and_leaves_no_temporary_file(size, tmp_path, monke
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     assert StudentSIR().fit(source).n_iter_ > 3
     assert (len(parses), list(tmp_path.iterdir())) == (1, [tmp_path / "table.csv"])
-    with pytest.raises(DataError, match="MSIR needs the data in memory"):
+    assert_same_fit(MSIR(2).fit(source), MSIR(2).fit(X, Y))
+    monkeypatch.setattr("slicespan.core.memory.physical_memory", lambda: 10**5)
+    with pytest.raises(DataError, match=r"MSIR needs about .* GB of memory"):
         MSIR().fit(source)
 
 
@@ -173,7 +180,7 @@ def test_cubes_honour_scale_no_data_and_bad_bands(interleave, size, tmp_path):
     )
     assert (source.schema.names, source.selection.unused) == (["0.4", "0.6", "0.7"], {"0.5": "bad band"})
     np.testing.assert_allclose(
-        source.fitted(lambda own: own.sample(600)).X,
+        source.run(lambda own: own.sample(600)).X,
         np.delete(stored.reshape(-1, 4), 43, axis=0)[:, [0, 2, 3]] / 1e4,
     )
 

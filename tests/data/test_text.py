@@ -145,7 +145,7 @@ def test_a_placeholder_among_ordinary_values_is_no_fault(tmp_path):
 def test_text_dates_and_identifiers_are_no_predictors_unless_named(tmp_path):
     days = pd.date_range("2020-01-01", periods=60)
     table = TABLE.assign(
-        obj=1237648720693755918 + np.arange(60), day=days, date=43831 + np.arange(60), lipid=np.arange(60)
+        obj=1237648720693755918 + np.arange(60), day=days, date=43831 + np.arange(60), lipid=np.arange(60) % 7
     )
     table = table.assign(sample_id=np.arange(60) * 7, zip=[f"{k:05}" for k in range(60)])
     source, _ = read(tmp_path, table.to_csv(index=False))

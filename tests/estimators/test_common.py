@@ -237,8 +237,10 @@ def test_masked_cells_nulls_and_text_name_their_column(kind, base, frame):
         kind().fit(np.ma.masked_where(X[5, 2] == X, X), y)
     with pytest.raises(DataError, match="column 'b'"):
         kind().fit(pl.DataFrame({"a": X[:, 0], "b": [None, *range(499)]}), y)
-    with pytest.raises(DataError, match="'name'"):
-        kind().fit(frame.assign(name="star"), y)
+    with pytest.raises(DataError, match="'name' holds 500 different labels"):
+        kind().fit(frame.assign(name=[f"star {k}" for k in range(500)]), y)
+    with pytest.raises(DataError, match="'day' of X holds Datetime"):
+        kind().fit(frame.assign(day=pd.Timestamp("2024-01-31")), y)
 
 
 @each

@@ -66,5 +66,7 @@ def main() -> None:
     # A polite kill unwinds as Ctrl-C does, so that drafts of files are removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for output in (sys.stdout, sys.stderr):
-        output.reconfigure(errors="replace")  # type: ignore[union-attr]
-    commands(prog_name="slicespan")
+        # Windows gives a pipe or a file a code page that lacks α and λ.
+        output.reconfigure(encoding=None if output.isatty() else "utf-8", errors="replace")  # type: ignore[union-attr]
+    # Patterns such as "nm*" name columns. The readers expand those that name files.
+    commands(prog_name="slicespan", windows_expand_args=False)

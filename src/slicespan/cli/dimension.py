@@ -45,4 +45,4 @@ def dimension(
         )
     record = slicespan.as_dict(result.model, spelling=as_flag)
     record |= {"default": record["dimension"], "chosen": result.chosen, "evidence": result.evidence}
-    echo_summary(result.summary(), record if as_json else None)
+    echo_summary(result.summary(as_flag), record if as_json else None)

@@ -8,7 +8,7 @@ import click
 import slicespan
 
 from . import flags
-from .printing import command_line, echo_json
+from .printing import as_flag, command_line, echo_json
 from .progress import Progress
 
 
@@ -53,4 +53,4 @@ def evaluate(
     if as_json:
         echo_json(result.as_dict() | {"command": command_line()})
     else:
-        click.echo(f"{result.summary()}\n\n{result.verdict}")
+        click.echo(f"{result.summary(as_flag)}\n\n{result.verdict}")

@@ -56,6 +56,11 @@ reading = _together(
 )
 
 
+target_file = click.option(
+    "--target-file", type=PATH, metavar="FILE", help="A second table or cube, which has the target."
+)
+
+
 def table(target_required: bool = True) -> Decorator:
     return _together(
         click.option(
@@ -65,7 +70,7 @@ def table(target_required: bool = True) -> Decorator:
             "--columns",
             multiple=True,
             metavar="NAMES",
-            help="Predictors: names or patterns, with commas. [default: all numeric]",
+            help="Predictors: names, patterns or ranges such as nm1100:nm1800, with commas. [default: all numeric]",
         ),
         click.option(
             "--exclude",
@@ -73,13 +78,27 @@ def table(target_required: bool = True) -> Decorator:
             metavar="NAMES",
             help="Columns not to use: names or patterns, with commas.",
         ),
-        click.option("--weights", metavar="COLUMN", help="How many times each row counts."),
         click.option(
-            "--target-file",
-            type=PATH,
-            metavar="CUBE",
-            help="A second ENVI cube, of which the target is a band.",
+            "--categorical",
+            multiple=True,
+            metavar="NAMES",
+            help="Columns of labels: factors, or the target's classes.",
         ),
+        click.option(
+            "--add",
+            multiple=True,
+            metavar="NAME=EXPR",
+            help='Make a column, as in "ug=u-g"; may be repeated.',
+        ),
+        click.option(
+            "--where", metavar="EXPR", help='Learn only from the rows for which this holds, as in "r < 19".'
+        ),
+        click.option(
+            "--fill", is_flag=True, help="Keep rows with gaps in X, by the median and an indicator."
+        ),
+        click.option("--weights", metavar="COLUMN", help="How many times each row counts."),
+        target_file,
+        click.option("--on", metavar="KEY", help="The column by which the target file is joined."),
         reading,
     )
 
@@ -134,13 +153,14 @@ def method(automatic: bool = True, components: bool = True) -> Decorator:
     )
 
 
+preprocess = click.option(
+    "--preprocess",
+    multiple=True,
+    metavar="STEPS",
+    help="In order, with commas: log, asinh, snv, msc, savgol:WINDOW:ORDER:DERIVATIVE.",
+)
 prediction = _together(
-    click.option(
-        "--preprocess",
-        multiple=True,
-        metavar="STEPS",
-        help="In order, with commas: log, asinh, snv, savgol:WINDOW:ORDER:DERIVATIVE.",
-    ),
+    preprocess,
     click.option(
         "--replicates",
         metavar="COLUMN",
@@ -160,7 +180,21 @@ machines = _together(
 )
 
 
-_SCAN_OPTIONS = ("target", "columns", "exclude", "weights", "target_file", "missing", "decimal", "device")
+_SCAN_OPTIONS = (
+    "target",
+    "columns",
+    "exclude",
+    "categorical",
+    "add",
+    "where",
+    "fill",
+    "weights",
+    "target_file",
+    "on",
+    "missing",
+    "decimal",
+    "device",
+)
 _METHOD_OPTIONS = ("n_components", "n_slices", "basis", "alpha", "regularization", "penalty", "noise")
 
 

@@ -1,5 +1,6 @@
 """slicespan merge"""
 
+import glob
 from pathlib import Path
 
 import click
@@ -19,6 +20,11 @@ def merge(models: tuple[Path, ...], output: Path | None, as_json: bool) -> None:
 
     Fit each shard with --method sir. The merged model transforms; it has no link, which would need rows.
     """
+    models = tuple(
+        Path(match)
+        for given in models
+        for match in (sorted(glob.glob(str(given))) if not given.exists() else []) or [str(given)]
+    )
     slicespan.check_outputs([output], models)
     merged = slicespan.merge(models, command=command_line())
     merged.require_reduction()

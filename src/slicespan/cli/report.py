@@ -20,6 +20,7 @@ from .progress import Progress
 @click.option(
     "--target", metavar="COLUMN", help="The response in FILES, for a model that was saved from Python."
 )
+@flags.target_file
 @flags.reading
 def report(model: Path, files: tuple[str, ...], output: Path | None, **options: Any) -> None:
     """Write a one-page report of a saved model or stream.

@@ -28,6 +28,7 @@ from .progress import Progress
     "--half-life", type=click.FloatRange(0.1), metavar="BLOCKS", help="Forget old blocks, for slow drift."
 )
 @flags.method(automatic=False)
+@flags.preprocess
 @flags.page
 @flags.as_json
 def stream(state: Path, files: tuple[str, ...], page: Path | None, as_json: bool, **options: Any) -> None:
@@ -39,7 +40,7 @@ def stream(state: Path, files: tuple[str, ...], page: Path | None, as_json: bool
     """
     if not files and sys.stdin.isatty():
         raise click.UsageError("Give the files to take in, or pipe rows to standard input.")
-    names = ("method", "block_size", "block_by", "combine", "half_life")
+    names = ("method", "block_size", "block_by", "combine", "half_life", "preprocess")
     with Progress("Reading", live=False) as progress:
         model, blocks = slicespan.update_stream(
             state,

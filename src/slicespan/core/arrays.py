@@ -11,6 +11,8 @@ Array: TypeAlias = npt.NDArray[Any]
 _MAX_ONE_HOT_BINS = 256
 # Up to this many entries, it also beats building a sparse matrix.
 _SMALL_ONE_HOT = 10_000
+# A difference of large numbers keeps about eleven digits, and no measurement has so many.
+_ROUNDING = 1e-11
 
 
 def namespace(array: Any) -> Any:
@@ -63,6 +65,7 @@ def about_the_mean(X: Array, weights: Array) -> tuple[Array, Array]:
     z = X - first
     shift = weights @ z / weights.sum()
     z -= shift
+    z[:, is_rounding(np.sqrt(np.einsum("i,ij,ij->j", weights / weights.sum(), z, z)), first)] = 0
     return z, first + shift
 
 
@@ -117,7 +120,8 @@ def weighted_quantile(values: Array, levels: Any, weights: Array | None) -> Arra
 def robust_location(values: Array, weights: Array | None = None) -> tuple[Array, Array]:
     """Return each column's median, and its median absolute deviation scaled to a normal law's."""
     median = _median(values, weights)
-    return median, 1.4826 * _median(np.abs(values - median), weights)
+    spread = 1.4826 * _median(np.abs(values - median), weights)
+    return median, np.where(is_rounding(spread, median), 0.0, spread)
 
 
 def _median(values: Array, weights: Array | None) -> Array:
@@ -163,3 +167,8 @@ def within_levels(values: Array, levels: Array, weights: Array) -> Array:
     distinct, index = np.unique(levels, return_inverse=True)
     totals = sum_by(index, len(distinct), weights=weights)
     return values - (sum_by(index, len(distinct), values, weights) / totals[:, None])[index]
+
+
+def is_rounding(spread: Any, centre: Any) -> Any:
+    """Say whether values with this spread about their centre differ only by rounding error."""
+    return spread <= _ROUNDING * np.abs(centre)

@@ -1,20 +1,45 @@
 """Cross-validation folds that depend on neither the order of the rows nor the units of the columns."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .arrays import Array, or_one, sum_by
+from .arrays import Array, is_rounding, sum_by
 from .chunk import Chunk
 
 
-def tiebreak_of(X: Array) -> Array:
-    """Return a fixed, irregular combination of the columns, each scaled to its range."""
-    X = np.ascontiguousarray(X, dtype=float)
-    low = X.min(axis=0)
-    mixture = np.sin(np.arange(1, X.shape[1] + 1) ** 2.0) / or_one(X.max(axis=0) - low)
-    return ((X - low) * mixture).sum(axis=1)
+class ColumnRanges(NamedTuple):
+    """Each column's least and greatest value and weighted sum. They add across chunks."""
+
+    low: Array
+    high: Array
+    sums: Array
+    weight: float
+
+    @classmethod
+    def of(cls, rows: Chunk) -> "ColumnRanges":
+        X = rows.X.astype(float, copy=False)
+        return cls(X.min(axis=0), X.max(axis=0), rows.weights @ X, rows.weights.sum())
+
+    def joined(self, other: "ColumnRanges") -> "ColumnRanges":
+        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+        return ColumnRanges(low, high, self.sums + other.sums, self.weight + other.weight)
+
+    def tiebreak(self, X: Array) -> Array:
+        """Return an irregular combination of the columns, to order rows of equal y.
+
+        A column's factor follows from where its mean lies in its range, so neither the units nor the order of the
+        columns matter. Its position only separates columns that are alike in that.
+        """
+        span = np.where(is_rounding(self.high - self.low, self.low), np.inf, self.high - self.low)
+        factors = 2 + np.sin(40 * (self.sums / self.weight - self.low) / span)
+        factors += 1e-9 * np.sin(np.arange(1, len(span) + 1) ** 2.0)
+        return ((np.ascontiguousarray(X, dtype=float) - self.low) * (factors / span)).sum(axis=1)
+
+
+def tiebreak_of(rows: Chunk) -> Array:
+    return ColumnRanges.of(rows).tiebreak(rows.X)
 
 
 def distinct_rows(rows: Chunk) -> Chunk:
@@ -24,7 +49,7 @@ def distinct_rows(rows: Chunk) -> Chunk:
     keys += [extra for extra in (rows.level, rows.group) if extra is not None]
     order = np.argsort(keys[0])
     if (np.diff(keys[0][order]) == 0).any():
-        keys.append(tiebreak_of(rows.X) if rows.tiebreak is None else rows.tiebreak)
+        keys.append(tiebreak_of(rows) if rows.tiebreak is None else rows.tiebreak)
         order = np.lexsort(keys[::-1])
     opens = np.concatenate([[True], np.diff(np.array(keys)[:, order], axis=1).any(axis=0)])
     weights = sum_by(np.cumsum(opens) - 1, int(opens.sum()), weights=rows.weights[order])

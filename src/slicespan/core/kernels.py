@@ -35,8 +35,8 @@ def sir(moments: Moments, whitening: Whitening) -> Kernel:
 
 
 def excess_spreads(moments: Moments) -> Array:
-    """Return V − I for each slice, V being its whitened covariance."""
-    assert moments.spreads is not None and moments.level_spreads is not None
+    """Return each slice's covariance less Σ, which is V − I once whitened."""
+    assert moments.spreads is not None and moments.level_spreads is not None, "Set second_order = True."
     return moments.spreads - moments.level_spreads
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .arrays import Array, centred, namespace, or_one, runs, sum_by, to_host
+from .arrays import Array, centred, is_rounding, namespace, or_one, runs, sum_by, to_host
 from .bases import Basis, Cells
 from .chunk import Chunk
 
@@ -98,6 +98,8 @@ class Moments:
 def moments_of(sums: Sums, basis: Basis, origin: Array | None) -> Moments:
     moments = _of_cells(sums, basis) if isinstance(basis, Cells) else _of_smooth(sums, basis)
     constant = moments.covariance.diagonal() <= _ROUNDING / moments.n * sums.gram.diagonal()
+    if origin is not None:
+        constant |= is_rounding(np.sqrt(np.abs(moments.covariance.diagonal())), origin)
     if constant.any():
         moments.covariance[constant] = moments.covariance[:, constant] = 0
     if origin is not None:

@@ -53,7 +53,7 @@ class RowSpace:
     def rotated(self, rows: Chunk) -> Chunk:
         """Return the rows in these coordinates."""
         tiebreak, counted = np.zeros(rows.n_rows), rows.weights > 0
-        tiebreak[counted] = tiebreak_of(rows.counted().X)
+        tiebreak[counted] = tiebreak_of(rows.counted())
         return rows._replace(X=self.rotate(rows.X - self.mean), tiebreak=tiebreak)
 
     def rotate(self, differences: Array) -> Array:

@@ -1,19 +1,16 @@
-"""The account of a reading: the rows left out, and values that may stand for missing ones."""
+"""The account of a reading."""
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Array
 from ..errors import DataError, option
-from ..tables import listing
+from ..model.provenance import Provenance
+from .placeholders import Placeholders
 from .readers.table import NoRows
 from .totals import ColumnTotals
-
-_PLACEHOLDERS = (-9999.0, -999.0, -99.0)
-# Other values count as near a placeholder if they are below this share of it.
-_NEAR = 0.75
 
 
 @dataclass
@@ -21,60 +18,51 @@ class Audit:
     """What reading found."""
 
     rows_read: int = 0
+    #: The rows with a missing value, among those that the filter selected.
     rows_left_out: int = 0
+    rows_filtered: int = 0
     totals_rows: int = 0
-    #: Missing cells, by column.
+    #: With a target file: the rows whose key it lacks, and which of its own rows were matched.
+    rows_unmatched: int = 0
+    matched: Any = False
+    #: By column: the missing cells that left a row out, and those that were filled.
     missing: Counter[str] = field(default_factory=Counter)
-    #: By column and placeholder: how often it stands there, and how many other values lie near it.
-    placeholders: Counter[tuple[str, float]] = field(default_factory=Counter)
-    near: Counter[tuple[str, float]] = field(default_factory=Counter)
-    #: From workers: the number of its file, and the foot of each part that they read.
-    feet: list[tuple[int, ColumnTotals]] = field(default_factory=list, repr=False, compare=False)
+    filled: Counter[str] = field(default_factory=Counter)
+    #: By column and label, in the rows that were kept.
+    labels: Counter[tuple[str, str]] = field(default_factory=Counter, repr=False)
+    placeholders: Placeholders = field(default_factory=Placeholders, repr=False)
+    #: From workers: the number of its file, and the totals of each part that they read.
+    part_totals: list[tuple[int, ColumnTotals]] = field(default_factory=list, repr=False, compare=False)
 
     def __add__(self, other: "Audit") -> "Audit":
         return Audit(*(own + getattr(other, name) for name, own in vars(self).items()))
 
-    def refuse_placeholders(self) -> None:
-        found = [
-            (column, value, count)
-            for (column, value), count in self.placeholders.items()
-            if count > max(self.near[column, value], 1 if value == -99 else 0)
-        ]
-        if found:
-            column, value, count = max(found, key=lambda entry: entry[2])
-            others = listing(dict.fromkeys(entry[0] for entry in found if entry[0] != column), 8)
-            marks = sorted({int(entry[1]) for entry in found})
-            raise DataError(
-                f"Column {column!r} holds {value:g} in {count:,} row{'s' * (count > 1)}, far outside its other values"
-                f"{f' (so do {others})' * bool(others)}. If that marks a missing value, "
-                f"pass {option('missing', marks if len(marks) > 1 else marks[0])}; "
-                f"if it is real, pass {option('missing', 'none')}."
-            )
+    @property
+    def rows_kept(self) -> int:
+        return self.rows_read - self.rows_filtered - self.rows_left_out
+
+    def labels_of(self, column: str) -> Counter[str]:
+        return Counter({label: count for (own, label), count in self.labels.items() if own == column})
+
+    def provenance(self, unused: dict[str, str]) -> Provenance:
+        keys_unmatched = int(np.sum(self.matched == 0)) if np.ndim(self.matched) else 0
+        counts = self.rows_read, self.rows_left_out, self.rows_filtered, self.totals_rows, self.rows_unmatched
+        return Provenance(
+            *counts, keys_unmatched, dict(self.missing.most_common()), dict(self.filled.most_common()), unused
+        )
 
     def refuse_empty(self) -> None:
         if not self.rows_read:
             raise NoRows()
-        if self.rows_left_out == self.rows_read:
+        if self.rows_unmatched == self.rows_read:
+            raise DataError(
+                f"None of the {self.rows_read:,} rows has its key in the target file. Check how both spell it."
+            )
+        if self.rows_filtered == self.rows_read:
+            raise DataError(f"{option('where')} selects none of the {self.rows_read:,} rows.")
+        if not self.rows_kept:
             worst = ", ".join(f"{name!r} in {count:,}" for name, count in self.missing.most_common(3))
             raise DataError(
-                f"All {self.rows_read:,} rows have a missing value ({worst}). "
-                f"Leave such columns out with {option('exclude')}."
-            )
-
-
-def count_placeholders(values: Array, names: list[str], audit: Audit) -> None:
-    threshold = _NEAR * _PLACEHOLDERS[-1]
-    if values.min(initial=0) >= threshold:
-        return
-    rows, columns = np.nonzero(values < threshold)
-    low = values[rows, columns]
-    ordinary = ~np.isin(low, _PLACEHOLDERS)
-    for mark in _PLACEHOLDERS:
-        for counter, chosen in (
-            (audit.placeholders, low == mark),
-            (audit.near, ordinary & (low < _NEAR * mark)),
-        ):
-            counts = np.bincount(columns[chosen])
-            counter.update(
-                {(names[column], mark): int(counts[column]) for column in np.flatnonzero(counts).tolist()}
+                f"All {self.rows_left_out:,} rows have a missing value ({worst}). "
+                f"Leave such columns out with {option('exclude')}, or pass {option('fill')}."
             )

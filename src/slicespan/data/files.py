@@ -11,15 +11,16 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.chunk import Chunk
 from ..core.threads import parallel_map
-from ..model.design import Roles
+from ..model.design import Design
 from ..model.provenance import Provenance
 from .audit import Audit
 from .device import on_device
+from .memory import MEMORY_BYTES
 from .readers.table import NoRows, Table, listed_rows
-from .screening import MissingValues, Screened, screen
-from .selection import Selection
-from .source import ROWS_PER_PART, RowsLeftOut, Source
-from .store import MEMORY_BYTES, Store, first_rows
+from .screening import Screened, screen
+from .selection import Selection, replayed
+from .source import ROWS_PER_PART, LabelCounts, RowsLeftOut, Source
+from .store import Store, first_rows
 from .tiling import reduce_chunks, tiles
 
 
@@ -42,17 +43,19 @@ class FileSource(Source):
         self,
         tables: list[Table],
         selection: Selection,
-        missing: MissingValues,
         progress: Callable[[int, int | None], None] | None = None,
         distributed: bool = False,
         device: str | None = None,
     ) -> None:
-        self.tables, self.selection, self.missing, self._progress = tables, selection, missing, progress
-        self.distributed, self.device = distributed, device
-        self.roles = Roles(
-            tuple(selection.targets), selection.extras.get("w"), selection.extras.get("level"), missing.given
+        self.tables, self.selection, self._progress = tables, selection, progress
+        self.schema, self.roles, self.distributed, self.device = (
+            selection.schema,
+            selection.roles,
+            distributed,
+            device,
         )
-        self.schema = selection.schema()
+        #: Of the quick look at y and the factors.
+        self._first_audit: Audit | None = None
         self.audit: Audit | None = None
         self.n_listed_rows = listed_rows(tables)
         self._kept: Store | None = None
@@ -62,24 +65,41 @@ class FileSource(Source):
         self._started: Iterator[Chunk] | None = None
 
     def _narrowed(self, selection: Selection) -> "FileSource":
-        return FileSource(self.tables, selection, self.missing, self._progress, self.distributed, self.device)
+        return FileSource(self.tables, selection, self._progress, self.distributed, self.device)
 
-    def with_columns(self, names: list[str] | None) -> "FileSource":
-        if names is None or names == self.schema.names:
+    def replaying(self, design: Design) -> "FileSource":
+        """Return the source with a model's predictors, made as they were for its fit."""
+        known, own = design.roles, self.roles
+        names, factors = design.inputs.names, [design.inputs.name(position) for position in design.factors]
+        if names is None:
             return self
-        return self._narrowed(replace(self.selection, predictors=names, unused={}))
+        numbers = set(names) - set(factors)
+        roles = replace(
+            own,
+            missing=tuple(dict.fromkeys([*known.missing, *own.missing])),
+            derived=own.derived | known.derived,
+            labelled=tuple(
+                name
+                for name in dict.fromkeys([*known.labelled, *factors, *own.labelled])
+                if name not in numbers
+            ),
+            fill=known.fill,
+        )
+        return (
+            self
+            if (names, roles) == (self.schema.names, own)
+            else self._narrowed(replayed(self.tables[0], names, roles))
+        )
 
     def screened(self, carried: Sequence[str] = ()) -> Iterator[Screened]:
         """Yield every batch. `audit` is set, and placeholders are refused, when the last has gone."""
         audit = self.running_audit = Audit()
         for number, table in enumerate(self.tables):
-            for batch in screen(
-                table, self.selection, self.missing, audit, number * ROWS_PER_PART, table.resolve(carried)
-            ):
-                if self._progress and self.selection.predictors:
+            for batch in screen(table, self.selection, audit, number * ROWS_PER_PART, table.resolve(carried)):
+                if self._progress and not self.selection.responses_only:
                     self._progress(audit.rows_read, self.n_listed_rows)
                 yield batch
-        audit.refuse_placeholders()
+        audit.placeholders.refuse()
         self.audit = audit
 
     def _chunks(self) -> Iterator[Chunk]:
@@ -87,7 +107,7 @@ class FileSource(Source):
         return started or (batch.rows for batch in self.screened() if batch.rows.n_rows)
 
     def _watched(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
-        done, total = 0, self.audit and self.audit.rows_read - self.audit.rows_left_out
+        done, total = 0, self.audit and self.audit.rows_kept
         for chunk in chunks:
             done += chunk.n_rows
             if self._progress:
@@ -111,13 +131,20 @@ class FileSource(Source):
         if self._loaded is None and self.distributed:
             from .cluster.files import FileCluster
 
-            self._loaded = FileCluster(self.tables, self.selection, self.missing, self._take_audit)
+            self._loaded = FileCluster(self.tables, self.selection, self._take_audit)
         elif self._loaded is None:
             self._loaded = on_device(self._kept_or_self(), self.device)
         return self._loaded
 
-    def _take_audit(self, audit: Audit) -> None:
-        self.audit = audit
+    def _take_audit(self, audit: Audit, of_all_columns: bool) -> None:
+        self.audit, self._first_audit = (audit, None) if of_all_columns else (self.audit, audit)
+
+    def label_counts(self) -> LabelCounts:
+        if self.audit is None and self._first_audit is None:
+            self.for_few_passes().responses().reduce(lambda rows: rows.n_rows)
+        audit = self.audit or self._first_audit
+        assert audit is not None
+        return {position: audit.labels_of(name) for position, name in self.selection.tallied().items()}
 
     def for_few_passes(self) -> Source:
         large = (
@@ -153,10 +180,11 @@ class FileSource(Source):
         return result
 
     def responses(self) -> Source:
-        if self._responses is None and self.selection.predictors:
-            store, chunks = self._narrowed(replace(self.selection, predictors=[])).stored(predictors=False)
+        if self._responses is None and not self.selection.responses_only:
+            quick = self._narrowed(self.selection.for_responses())
+            store, chunks = quick.stored(predictors=False)
             self._counted = sum(chunk.n_rows for chunk in chunks)
-            self._responses = store.load()
+            self._responses, self._first_audit = store.load(), quick.audit
         return self._responses or self
 
     def preview(self) -> Chunk:
@@ -173,18 +201,14 @@ class FileSource(Source):
         return rows
 
     def provenance(self) -> Provenance:
-        audit = self.audit or Audit()
-        missing = dict(audit.missing.most_common())
-        return Provenance(
-            audit.rows_read, audit.rows_left_out, audit.totals_rows, missing, self.selection.unused
-        )
+        return (self.audit or Audit()).provenance(self.selection.unused)
 
     def paths(self) -> list[Path]:
         """Return every file that reading opens."""
         return [path for table in self.tables for path in table.files()]
 
     def unlabelled(self) -> "FileSource":
-        return self._narrowed(replace(self.selection, targets=[], extras={}))
+        return self._narrowed(self.selection.unlabelled(self.tables[0]))
 
     def map_rows(
         self, function: Callable[[Chunk], Array], carried: Sequence[str] = ()
@@ -193,9 +217,9 @@ class FileSource(Source):
 
         def compute(batch: Screened) -> tuple[Array, list[Any]]:
             result = np.concatenate([function(tile) for tile in tiles(batch.rows)])
-            if batch.complete is not None:
-                result, found = np.full((len(batch.complete), *result.shape[1:]), np.nan), result
-                result[batch.complete] = found
+            if batch.kept is not None:
+                result, found = np.full((len(batch.kept), *result.shape[1:]), np.nan), result
+                result[batch.kept] = found
             return result, batch.carried
 
         return parallel_map(compute, self.screened(carried))

@@ -1,7 +1,9 @@
 """Check arrays and data frames, and turn them into a chunk."""
 
 import sys
-from typing import Any
+from collections import Counter
+from numbers import Number
+from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -11,7 +13,8 @@ from ..core.arrays import Array, as_float, namespace, placed_like, to_host
 from ..core.chunk import Chunk, Columns
 from ..errors import DataError, option
 from ..model.schema import Schema
-from .labels import label_codes
+from .labels import coded, counted
+from .source import RESPONSE, LabelCounts
 
 # A frame with fewer rows a column than this is converted whole: fetching its columns would cost more.
 _ROWS_PER_COLUMN_TO_KEEP_APART = 200
@@ -21,31 +24,66 @@ def is_dask(X: Any) -> bool:
     return "dask" in sys.modules and hasattr(X, "__dask_graph__")
 
 
-def read_rows(X: Any, y: Any, weights: Any, levels: Any, groups: Any) -> tuple[Chunk, Schema]:
-    matrix, names = _matrix(X)
-    n = matrix.shape[0]
-    numbered = names is not None and not all(isinstance(name, str) for name in names)
-    names = None if names is None else [str(name) for name in names]
+class Rows(NamedTuple):
+    chunk: Chunk
+    schema: Schema
+    labels: LabelCounts
+
+
+def read_rows(X: Any, y: Any = None, weights: Any = None, levels: Any = None, groups: Any = None) -> Rows:
+    for name, field in {"y": y, "sample_weight": weights, "covariate": levels, "groups": groups}.items():
+        _refuse_reordered(X, field, name)
+    matrix, names, factors = _matrix(X)
+    n, labels = matrix.shape[0], {position: factor.counts for position, factor in factors.items()}
     schema = Schema(
         matrix.shape[1],
-        names,
+        None if names is None else [str(name) for name in names],
         0,
         has_levels=levels is not None,
         weighted=weights is not None,
-        numbered=numbered,
+        numbered=names is not None and not all(isinstance(name, str) for name in names),
+        factors={position: factor.kind for position, factor in factors.items()},
     )
     if y is not None:
-        y, schema.labels = _numbers(y, "y", n, several=True)
-        schema.n_responses = 1 if y.ndim == 1 else y.shape[1]
+        y, classes = _numbers(y, "y", n, several=True)
+        schema.n_responses, schema.labels = 1 if y.ndim == 1 else y.shape[1], classes is not None
+        if classes is not None and y.ndim == 1:
+            labels[RESPONSE] = counted(y, classes)
     if weights is not None:
-        weights, is_text = _numbers(
+        weights, words = _numbers(
             np.full(n, weights) if np.isscalar(weights) else weights, "sample_weight", n
         )
-        if is_text or bool(namespace(weights).any(weights < 0)):
+        if words is not None or bool(namespace(weights).any(weights < 0)):
             raise DataError(f"{option('sample_weight')} must hold numbers, none of them negative.")
     levels = None if levels is None else _numbers(levels, "covariate", n)[0]
     groups = None if groups is None else _numbers(groups, "groups", n)[0]
-    return Chunk(matrix, *(_placed(field, matrix) for field in (y, weights, levels, groups))), schema
+    return Rows(
+        Chunk(matrix, *(_placed(field, matrix) for field in (y, weights, levels, groups))), schema, labels
+    )
+
+
+def _refuse_reordered(X: Any, field: Any, name: str) -> None:
+    """Rows are paired by position. pandas users expect them paired by label, so refuse where the two disagree."""
+    pandas_like = nw.dependencies.is_pandas_like_dataframe
+    if field is None or not (
+        pandas_like(X) and (pandas_like(field) or nw.dependencies.is_pandas_like_series(field))
+    ):
+        return
+    if (
+        len(X) == len(field)
+        and not X.index.equals(field.index)
+        and X.index.isin(field.index).all()
+        and field.index.isin(X.index).all()
+    ):
+        raise DataError(
+            f"X and {name} have the same index labels in another order. Pass {name}.loc[X.index] to pair the rows "
+            f"by label, or {name}.to_numpy() to pair them by position."
+        )
+
+
+class _Factor(NamedTuple):
+    kind: str
+    counts: Counter[str]
 
 
 def _placed(field: Any, matrix: Any) -> Any:
@@ -66,15 +104,15 @@ def _is_device_array(values: Any) -> bool:
     return is_array_api_obj(values)
 
 
-def _matrix(X: Any) -> tuple[Any, list[str] | None]:
-    names = None
+def _matrix(X: Any) -> tuple[Any, list[str] | None, dict[int, _Factor]]:
+    names, factors = None, dict[int, _Factor]()
     if sparse.issparse(X):
         raise TypeError("X is sparse, but dense data is required. Convert it with X.toarray().")
     if isinstance(X, np.ma.MaskedArray) and not X.dtype.names and np.ma.is_masked(X):
         column = np.nonzero(np.atleast_2d(X.mask))[1][0]
         raise DataError(f"X holds a masked cell in column {column}. Drop or fill those rows first.")
     if not isinstance(X, np.ndarray) and nw.dependencies.is_into_dataframe(X):
-        X, names = _frame_matrix(X)
+        X, names, factors = _frame_matrix(X)
     elif getattr(getattr(X, "dtype", None), "names", None):
         X, names = _record_matrix(X)
     elif hasattr(X, "collect"):
@@ -90,7 +128,7 @@ def _matrix(X: Any) -> tuple[Any, list[str] | None]:
         )
     if not X.shape[1]:
         raise DataError(f"X has 0 feature(s) (shape={tuple(X.shape)}) while a minimum of 1 is required.")
-    return X, names
+    return X, names, factors
 
 
 def _record_matrix(records: Any) -> tuple[Columns, list[str]]:
@@ -120,7 +158,7 @@ def _numeric_array(X: Any) -> Array:
     return array
 
 
-def _frame_matrix(native: Any) -> tuple[Any, list[str]]:
+def _frame_matrix(native: Any) -> tuple[Any, list[str], dict[int, _Factor]]:
     try:
         frame = nw.from_native(native, eager_only=True)
     except nw.exceptions.DuplicateError as error:
@@ -129,25 +167,34 @@ def _frame_matrix(native: Any) -> tuple[Any, list[str]]:
     n, p = frame.shape
     types = set(native.dtypes) if frame.implementation.is_pandas() else {None}
     # pandas keeps columns of one type in one block, and hands it over without a copy.
-    if len(types) == 1 and isinstance(dtype := types.pop(), np.dtype) and dtype.kind in "biuf":
+    if len(types) == 1 and isinstance(dtype := types.pop(), np.dtype) and dtype.kind in "iuf":
         tall = n > _ROWS_PER_COLUMN_TO_KEEP_APART * p
         return (
-            Columns([column.to_numpy() for _, column in native.items()]) if tall else native.to_numpy()
-        ), names
-    columns = []
-    for name, column in zip(names, frame.iter_columns()):
-        if not (column.dtype.is_numeric() or column.dtype == nw.Boolean):
-            raise DataError(
-                f"Column {name!r} of X holds {column.dtype} values, not numbers. Drop or convert it."
+            (Columns([column.to_numpy() for _, column in native.items()]) if tall else native.to_numpy()),
+            names,
+            {},
+        )
+    columns, factors = [], {}
+    for position, (name, column) in enumerate(zip(names, frame.iter_columns())):
+        if column.dtype.is_numeric():
+            values = column.to_numpy()
+            columns.append(column.cast(nw.Float64).to_numpy() if values.dtype == object else values)
+        elif isinstance(column.dtype, nw.String | nw.Categorical | nw.Enum | nw.Boolean):
+            codes, labels = coded(column.to_arrow())
+            columns.append(codes)
+            factors[position] = _Factor(
+                "boolean" if column.dtype == nw.Boolean else "text", counted(codes, labels)
             )
-        values = column.to_numpy()
-        columns.append(column.cast(nw.Float64).to_numpy() if values.dtype == object else values)
-    return (Columns(columns) if columns else np.empty((n, 0))), names
+        else:
+            raise DataError(
+                f"Column {name!r} of X holds {column.dtype} values, not numbers or labels. Drop or convert it."
+            )
+    return (Columns(columns) if columns else np.empty((n, 0))), names, factors
 
 
-def _numbers(values: Any, name: str, n: int, several: bool = False) -> tuple[Array, bool]:
-    """Return a per-row input as finite float64, and whether it held labels."""
-    is_text = False
+def _numbers(values: Any, name: str, n: int, several: bool = False) -> tuple[Array, dict[float, str] | None]:
+    """Return a per-row input as finite float64 and, if it held labels, the label of each code."""
+    labels = None
     if np.ma.is_masked(values):
         raise DataError(f"{name} holds a masked cell. Drop those rows first.")
     if _is_device_array(values):
@@ -158,9 +205,9 @@ def _numbers(values: Any, name: str, n: int, several: bool = False) -> tuple[Arr
             raise DataError(f"Complex data not supported: {name} must hold real numbers or labels.")
         if array.dtype.kind in "mM":
             array = np.where(np.isnat(array), np.nan, array.astype(np.int64))
-        is_text = array.dtype.kind in "UST" or (array.dtype == object and not _all_numbers(array))
-        if is_text:
-            array = label_codes(array.ravel()).reshape(array.shape)
+        if array.dtype.kind in "UST" or (array.dtype == object and not _all_numbers(array)):
+            codes, labels = coded(array.ravel())
+            array = codes.reshape(array.shape)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1 and not (several and array.ndim == 2 and array.shape[1]):
@@ -176,8 +223,15 @@ def _numbers(values: Any, name: str, n: int, several: bool = False) -> tuple[Arr
     if not bool(xp.all(xp.isfinite(array))):
         row = np.argwhere(~np.isfinite(to_host(array)))[0, 0]
         raise DataError(f"{name} holds NaN, infinity or a missing value in row {row}. Drop those rows first.")
-    return array, is_text
+    return array, labels
 
 
 def _all_numbers(array: Array) -> bool:
-    return all(isinstance(value, int | float | np.number | np.bool_ | None) for value in array.flat)
+    return all(isinstance(value, Number | np.bool_ | None) for value in array.flat)
+
+
+def picked(frame: Any, names: list[str]) -> Any:
+    """Return some columns of a frame, in the library that it came in."""
+    if nw.dependencies.is_into_dataframe(frame):
+        return nw.from_native(frame).select(names).to_native()
+    return frame[names]

@@ -19,8 +19,8 @@ def as_source(X: Any, y: Any = None, weights: Any = None, levels: Any = None, gr
         from .cluster.collections import collection_source
 
         return collection_source(X, y, weights, levels, groups)
-    chunk, schema = read_rows(X, y, weights, levels, groups)
-    return MemorySource([chunk], schema)
+    chunk, schema, labels = read_rows(X, y, weights, levels, groups)
+    return MemorySource([chunk], schema, labels)
 
 
 def training_source(

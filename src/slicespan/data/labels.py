@@ -1,16 +1,22 @@
 """Turn a column of labels into their codes."""
 
+from collections import Counter
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 from ..core.arrays import Array
 from ..errors import DataError
-from ..model.labels import label_code
+from ..model.factors import MISSING_LEVEL
+from ..model.labels import label_code, number_label
 
 
-def label_codes(labels: Any) -> Array:
-    """Return the code of each label of a NumPy or Arrow array, and NaN where one is missing."""
+def coded(labels: Any, missing: Collection[str] | None = None) -> tuple[Array, dict[float, str]]:
+    """Return each label's code, with NaN where one is missing, and each code's label.
+
+    `missing` is given for cells of a file, which are also trimmed.
+    """
     import pyarrow as pa
 
     try:
@@ -18,5 +24,26 @@ def label_codes(labels: Any) -> Array:
     except pa.ArrowException as error:
         raise DataError(f"Labels must all be of one type: {error}") from None
     encoded = column.dictionary_encode()
-    codes = np.array([*(label_code(str(label)) for label in encoded.dictionary.to_pylist()), np.nan])
-    return codes[encoded.indices.cast(pa.int64()).fill_null(-1).to_numpy()]
+    texts = [_text(value, missing) for value in encoded.dictionary.to_pylist()]
+    codes = [np.nan if text is None else label_code(text) for text in texts]
+    indices = encoded.indices.cast(pa.int64()).fill_null(-1) if encoded.null_count else encoded.indices
+    names = {code: text for code, text in zip(codes, texts) if text is not None}
+    return np.array([*codes, np.nan])[indices.to_numpy()], names
+
+
+def _text(value: Any, missing: Collection[str] | None) -> str | None:
+    if value is None or value != value:
+        return None
+    text = number_label(value) if isinstance(value, float) else str(value)
+    return text if missing is None else None if text.strip() in missing else text.strip()
+
+
+def counted(codes: Array, names: dict[float, str], keep_gaps: bool = False) -> Counter[str]:
+    """Return how often each label stands among `codes`. One that has no name is a number."""
+    distinct, counts = np.unique(codes, return_counts=True)
+    labels = (
+        MISSING_LEVEL if code != code else names.get(code) or number_label(code) for code in distinct.tolist()
+    )
+    return Counter(
+        {label: count for label, count in zip(labels, counts.tolist()) if keep_gaps or label != MISSING_LEVEL}
+    )

@@ -9,8 +9,8 @@ import numpy as np
 from ..atomic import atomic_write
 from ..core.arrays import Array
 from .readers.envi import Cube
+from .readers.table import require
 
-Results = Iterable[tuple[Array, list[Any]]]
 _MAP_KEYS = (
     "map info",
     "coordinate system string",
@@ -24,25 +24,28 @@ _MAP_KEYS = (
 _PNG_SIDE = 4096
 
 
-def write_envi(data_path: Path, header_path: Path, names: list[str], results: Results, cube: Cube) -> None:
+def write_envi(
+    data_path: Path,
+    header_path: Path,
+    names: list[str],
+    results: Iterable[tuple[Array, list[Any]]],
+    cube: Cube,
+) -> None:
     lines, samples, _ = cube.shape
     entries: dict[str, Any] = {"samples": samples, "lines": lines, "bands": len(names), "header offset": 0}
     entries |= {"file type": "ENVI Standard", "data type": 4, "interleave": "bip", "byte order": 0}
     entries |= {"data ignore value": "nan", "band names": names}
-    entries |= {key: cube.header[key] for key in _MAP_KEYS if key in cube.header}
+    # The reader split each entry at its commas. A coordinate system's text has no spaces after them.
+    for key in filter(cube.header.__contains__, _MAP_KEYS):
+        value, comma = cube.header[key], "," if key == "coordinate system string" else ", "
+        entries[key] = "{" + comma.join(value) + "}" if isinstance(value, list) else value
     with atomic_write(header_path) as header, atomic_write(data_path) as data:
         for values, _ in results:
             data.write(values.astype("<f4").tobytes())
-        header.write(b"ENVI\n")
-        for key, value in entries.items():
-            # The reader split a coordinate system's text at its commas, and it has no spaces after them.
-            comma = "," if key == "coordinate system string" else ", "
-            header.write(
-                f"{key} = {'{' + comma.join(value) + '}' if isinstance(value, list) else value}\n".encode()
-            )
+        require("spectral.io.envi", "envi").write_envi_header(header.name, entries)
 
 
-def write_png(path: Path, results: Results, cube: Cube) -> None:
+def write_png(path: Path, results: Iterable[tuple[Array, list[Any]]], cube: Cube) -> None:
     """Colour the first result from its 2% point to its 98% point. A very large cube is thinned."""
     from matplotlib.image import imsave
 

@@ -11,13 +11,16 @@ from ..core.chunk import Chunk, concatenate, result_on_host
 from ..core.folds import thinned
 from ..core.quantiles import Distribution, SortedResponse
 from ..core.threads import n_threads
+from ..model.design import Design
 from ..model.schema import Schema
-from .source import Source
+from .source import LabelCounts, Source
 from .tiling import join_rows, pieces, reduce_chunks, tile_bytes_for, tile_rows
 
 # Multiplications in XᵀX below which starting threads costs more than it saves.
 _WORTH_A_THREAD = 2**24
 _PREVIEW_ROWS = 1000
+#: Predictors of up to this size are held in memory.
+MEMORY_BYTES = 144 * 2**20
 
 
 class MemorySource(Source):
@@ -25,15 +28,17 @@ class MemorySource(Source):
 
     resident = True
 
-    def __init__(self, chunks: list[Chunk], schema: Schema) -> None:
-        self.chunks, self.schema = chunks, schema
+    def __init__(self, chunks: list[Chunk], schema: Schema, labels: LabelCounts | None = None) -> None:
+        self.chunks, self.schema, self._labels = chunks, schema, labels or {}
         self._n_rows = sum(chunk.n_rows for chunk in chunks)
 
     @classmethod
     def of(cls, rows: Chunk, like: Schema) -> "MemorySource":
         """Wrap `rows`, which hold the responses of `like` and perhaps other columns."""
         same = rows.X.shape[1] == like.n_features
-        return cls([rows], like if same else replace(like, n_features=rows.X.shape[1], names=None))
+        return cls(
+            [rows], like if same else replace(like, n_features=rows.X.shape[1], names=None, terms=None)
+        )
 
     def reduce(self, function: Callable[[Chunk], Any]) -> Any:
         if len(self.chunks) != 1:
@@ -46,6 +51,21 @@ class MemorySource(Source):
         threads = n_threads()
         shares = pieces(whole, threads * min(max(n_tiles // (4 * threads), 1), 4))
         return reduce_chunks(function, shares, tile_bytes)
+
+    def label_counts(self) -> LabelCounts:
+        return self._labels
+
+    def encoded(self, design: Design) -> Source:
+        """Encode the rows once, unless they are so many that a copy would matter."""
+        lazily = super().encoded(design)
+        if lazily is self or not self.n_rows or 8 * self.n_rows * design.schema.n_features > MEMORY_BYTES:
+            return lazily
+        rows = lazily.reduce(lambda chunk: [chunk])
+        return MemorySource(
+            [concatenate(rows)] if isinstance(rows[0].X, np.ndarray) else rows,
+            design.schema,
+            lazily.label_counts(),
+        )
 
     def responses(self) -> Source:
         return MemorySource(

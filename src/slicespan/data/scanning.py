@@ -1,21 +1,22 @@
 """From paths and options to a source of files."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..errors import DataError, OptionError, option
-from ..model.design import Design
+from ..model.design import Design, Roles
+from ..model.expressions import parse, sources_of
 from .files import FileSource
 from .readers import Found, expand, open_table
-from .readers.envi import Cube
 from .readers.table import STDIN, Spelling, Table
 from .screening import MissingValues
-from .selection import ExactNames, as_list, select
+from .selection import Names, Selection, as_list, parse_derived, replayed, select
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str] | Found]
-Names = str | Sequence[str] | None
+Progress = Callable[[int, int | None], None]
 
 
 def scan(
@@ -24,16 +25,21 @@ def scan(
     target: Names = None,
     columns: Names = None,
     exclude: Names = None,
+    categorical: Names = None,
+    add: Names | Mapping[str, str] = None,
+    where: str | None = None,
+    fill: bool = False,
     missing: Any = None,
     weights: str | None = None,
     covariate: str | None = None,
     groups: str | None = None,
     target_file: str | os.PathLike[str] | None = None,
+    on: str | None = None,
     decimal: str | None = None,
-    progress: Callable[[int, int | None], None] | None = None,
+    progress: Progress | None = None,
     distributed: bool = False,
     device: str | None = None,
-) -> "FileSource":
+) -> FileSource:
     """Present files as data that any estimator takes in place of X and y: `SIR().fit(scan(...))`.
 
     Rows with a missing value are left out of a fit, and counted in the result's `audit`. `transform`
@@ -43,17 +49,28 @@ def scan(
     ----------
     path : path, glob, folder, or a list of them
         CSV and other text tables (also .gz, .bz2, .xz, or "-" for standard input), Parquet, FITS,
-        .npy, ENVI or Excel.
+        .npy, ENVI, Excel, IPAC, VOTable, ECSV or SExtractor.
     target : str or list of str
         The response column or columns.
     columns, exclude : str or list of str, optional
-        Names or patterns such as "nm*". By default every other numeric column is a predictor.
+        Names, patterns such as "nm*", or ranges such as "nm1100:nm1800". By default every other numeric
+        column is a predictor. A text column that is named here is a factor.
+    categorical : str or list of str, optional
+        Columns whose values are labels: factors, or a target's classes.
+    add : str, list of str or dict, optional
+        Derived columns, each as "NAME=EXPRESSION". One can be a predictor or the target.
+    where : str, optional
+        An expression that selects the rows to learn from.
+    fill : bool
+        Whether to keep rows with gaps in X, by each column's median and an indicator.
     missing : number, str or a list of them, optional
-        Further marks of a missing value. "none" declares that −9999, −999 and −99 are real values.
+        Further marks of a missing value. "none" declares that values such as −999 are real.
     weights, covariate, groups : str, optional
         The columns that stand for `fit`'s `sample_weight`, `covariate` and `groups`.
     target_file : path, optional
-        A second ENVI cube, of which `target` is a band.
+        A second file that has the target: a table, or a cube of which `target` is a band.
+    on : str, optional
+        The column by which that table is joined. Rows that share its value are one group, unless `groups` is given.
     decimal : "." or ",", optional
         The decimal mark, where a text file leaves it in doubt.
     progress : callable, optional
@@ -74,48 +91,80 @@ def scan(
     >>> scan("table.csv", target="y").selection.predictors
     ['a', 'b']
     """
-    if decimal not in (None, ".", ","):
-        raise OptionError(f"{option('decimal')} must be '.' or ',', not {decimal!r}.")
-    targets, wanted_columns = as_list(target), as_list(columns)
-    wanted = [
-        *targets,
-        *(part for name in targets for part in name.split(",") if part != name),
-    ] or wanted_columns
-    files, marks = expand(path), MissingValues.of(missing)
-    if distributed:
-        # Workers have their own working folders.
-        files = [
-            Found(file if file == STDIN else file.absolute(), root and root.absolute())
-            for file, root in files
-        ]
-    tables = [open_table(file, wanted, Spelling(decimal, marks.words), root) for file, root in files]
-    if target_file is not None:
-        _join_cubes(tables, Path(target_file), [part for name in targets for part in name.split(",")])
-    extras = {
-        role: name for role, name in {"w": weights, "level": covariate, "group": groups}.items() if name
-    }
-    tables = [table for table in tables if table.has_rows] or tables
-    selection = select(tables[0], targets, wanted_columns, as_list(exclude), extras)
     if distributed and device:
         raise OptionError("A fit runs on a cluster or on a device, not on both.")
-    return FileSource(tables, selection, marks, progress, distributed, device)
+    asked = Roles(
+        tuple(as_list(target)),
+        weights or None,
+        covariate or None,
+        groups or on or None,
+        on or None,
+        MissingValues.of(missing).given,
+        parse_derived(add),
+        None if where is None else parse(where),
+        categorical=tuple(as_list(categorical)),
+        fill=bool(fill),
+    )
+    tables = _opened(path, asked, as_list(columns), target_file, decimal, distributed)
+    return FileSource(tables, select(tables[0], asked, columns, exclude), progress, distributed, device)
 
 
-def _join_cubes(tables: list[Table], target_file: Path, targets: list[str]) -> None:
-    other = open_table(expand(target_file)[0][0])
-    if len(tables) > 1 or not isinstance(tables[0], Cube) or not isinstance(other, Cube):
-        raise OptionError("A target file is a second ENVI cube, beside one cube of predictors.")
-    tables[0].join(other, targets)
-
-
-def scan_for(design: Design, path: Paths, *, missing: Any = None, **options: Any) -> FileSource:
-    """Open files with a model's predictors, and with the marks of missing values that it was fitted with."""
-    names, p = design.inputs.names, design.inputs.n_features
-    marks = dict.fromkeys([*design.roles.missing, *MissingValues.of(missing).given])
-    source = scan(path, columns=ExactNames(names or ()), missing=list(marks), **options)
-    if source.schema.n_features != p:
+def scan_for(
+    design: Design,
+    path: Paths,
+    *,
+    target: Names = None,
+    missing: Any = None,
+    target_file: str | os.PathLike[str] | None = None,
+    decimal: str | None = None,
+    progress: Progress | None = None,
+) -> FileSource:
+    """Open files as a model's own were read: to apply it or, with a `target`, as further rows to learn from."""
+    inputs, known = design.inputs, design.roles
+    factors = [inputs.name(position) for position in design.factors]
+    targets = tuple(as_list(target))
+    roles = replace(
+        known,
+        targets=targets,
+        key=known.key if target_file else None,
+        missing=tuple(dict.fromkeys([*known.missing, *MissingValues.of(missing).given])),
+        labelled=tuple(dict.fromkeys([*known.labelled, *factors, *targets * inputs.labels])),
+    )
+    tables = _opened(path, roles, inputs.names or [], target_file, decimal, False)
+    names = inputs.names or select(tables[0], Roles(targets)).predictors
+    if len(names) != inputs.n_features:
         raise DataError(
-            f"The model's {p} columns have no names, so the file must have exactly {p} numeric columns, in the "
-            f"same order. It has {source.schema.n_features}."
+            f"The model's {inputs.n_features} columns have no names, so the file must have exactly that many numeric "
+            f"columns, in the same order. It has {len(names)}."
         )
-    return source
+    if not targets:
+        roles = Selection(names, roles).unlabelled(tables[0]).roles
+    return FileSource(tables, replace(replayed(tables[0], names, roles), filters=bool(targets)), progress)
+
+
+def _opened(
+    path: Paths, roles: Roles, columns: Sequence[str], target_file: Any, decimal: str | None, absolute: bool
+) -> list[Table]:
+    if decimal not in (None, ".", ","):
+        raise OptionError(f"{option('decimal')} must be '.' or ',', not {decimal!r}.")
+    if roles.key and target_file is None:
+        raise OptionError(f"{option('on')} needs {option('target_file')}.")
+    spelling = Spelling(decimal, MissingValues(roles.missing).words)
+
+    def opened(paths: Paths, wanted: Sequence[str]) -> list[Table]:
+        read = [name for name in sources_of(wanted, roles.derived) if name not in roles.derived]
+        # Workers have their own working folders.
+        files = (file.absolute() if absolute and file.path != STDIN else file for file in expand(paths))
+        return [open_table(file.path, read, spelling, file.root) for file in files]
+
+    targets = [
+        *roles.targets,
+        *(part.strip() for name in roles.targets for part in name.split(",") if part != name),
+    ]
+    tables = opened(path, [roles.key] if roles.key else targets or columns)
+    tables = [table for table in tables if table.has_rows] or tables
+    if target_file is not None:
+        from .joining import joined
+
+        return joined(tables, opened(Path(target_file), targets), roles, targets)
+    return tables

@@ -1,27 +1,33 @@
 """A data set as every method sees it: something to make passes over."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from ..core.arrays import Array, placed_like, scrambled, to_host
+from ..core.arrays import Array, to_host
 from ..core.chunk import Chunk, concatenate
+from ..core.memory import check_memory
 from ..core.quantiles import Distribution, ScannedResponse
 from ..errors import DataError
 from ..model.design import Design, Roles
-from ..model.preprocessing import learn_transforms, learns_from_rows, transform_names
 from ..model.provenance import Provenance
 from ..model.schema import Schema, non_finite_error
+from .sampling import MOST_SORTED_ROWS, by_content, by_position
 from .tiling import join_rows
 
 Result = TypeVar("Result")
 
 #: Row numbers leave this much room for each file or partition, so that they need no count of those before.
 ROWS_PER_PART = 2**40
-_DESIGN_ROWS = 20_000
+#: Stands for y among the positions of columns.
+RESPONSE = -1
+LabelCounts = dict[int, Counter[str]]
+# A method that holds its rows works on about this many copies of them.
+_COPIES = 4
 
 
 class RowsLeftOut(Exception):
@@ -35,7 +41,7 @@ class Source(ABC):
     roles = Roles()
     #: What the given weights have been multiplied by.
     weight_factor = 1.0
-    _sample: tuple[float, Array, Chunk] | None = None
+    _sample: tuple[int, Chunk] | None = None
     _n_rows: int | None = None
 
     @abstractmethod
@@ -54,20 +60,17 @@ class Source(ABC):
         """Return the source to fit on. A small file becomes arrays in memory."""
         return self
 
-    def with_columns(self, names: list[str] | None) -> "Source":
-        """Return the source with these predictors, if it can pick columns by name."""
-        return self
-
-    def design(self, preprocess: str | Iterable[str] = ()) -> Design:
-        """Learn how this source's columns become X."""
-        names, sample = transform_names(preprocess), np.ones((1, self.schema.n_features))
-        if learns_from_rows(names):
-            sample = self.fitted(lambda own: own.sample(_DESIGN_ROWS).X if own.n_rows else sample)
-        return Design(self.schema, self.roles, learn_transforms(names, self.schema, sample))
-
     def encoded(self, design: Design) -> "Source":
         """Return a source of the rows that `design` makes of these."""
-        return _Encoded(self, design) if design.changes_columns or design.hashed_fields else self
+        return (
+            Recoded(self, design.encode_rows, design.schema)
+            if design.changes_columns or design.hashed_fields
+            else self
+        )
+
+    def label_counts(self) -> LabelCounts:
+        """Return how often each label stands in each factor, and in y."""
+        return {}
 
     def provenance(self) -> Provenance:
         """Return the account of the rows that have been read."""
@@ -94,13 +97,13 @@ class Source(ABC):
         """Return the source for a fit that reads the rows only a few times, so that keeping them would not pay."""
         return self.load()
 
-    def fitted(self, fit: "Callable[[Source], Result]", few_passes: bool = False) -> Result:
-        """Call `fit` on the settled source, once more if the first try was told of rows to leave out."""
+    def run(self, work: "Callable[[Source], Result]", few_passes: bool = False) -> Result:
+        """Call `work` on the loaded source, once more if its first pass over X found rows to leave out."""
         source = self.for_few_passes() if few_passes else self.load()
         try:
-            return fit(source.with_frequencies())
+            return work(source)
         except RowsLeftOut:
-            return fit(source.with_frequencies())
+            return work(source)
 
     @property
     def n_rows(self) -> int:
@@ -129,19 +132,28 @@ class Source(ABC):
         return self
 
     def sample(self, size: int) -> Chunk:
-        """Return about `size` rows on the host, or all if there are no more. The same call gives the same rows."""
-        share = min(1.0, size / max(self.n_rows, 1))
-        if self._sample is None or self._sample[0] < share:
-            tickets, chunks = self.reduce(partial(_draw, share))
-            self._sample = share, np.concatenate(tickets), concatenate(chunks)
-        drawn, all_tickets, rows = self._sample
-        return rows if drawn == share else rows.take(all_tickets < share)
+        """Return about `size` rows on the host, or all if there are no more.
+
+        Their order in the source plays no part.
+        """
+        size = min(size, self.n_rows)
+        if self._sample is None or self._sample[0] != size:
+            sortable = size < self.n_rows <= MOST_SORTED_ROWS and self.schema.n_responses
+            rows = by_content(self.reduce, self.responses().reduce, size) if sortable else self.draw(size)
+            self._sample = size, rows
+        return self._sample[1]
+
+    def draw(self, size: int) -> Chunk:
+        """Return about `size` rows by their position, in one pass."""
+        return by_position(self.reduce, size / max(self.n_rows, 1))
 
     def rows(self, purpose: str) -> Chunk:
         """Return every row, on the host, for a method that needs them all at once."""
         if not self.resident:
-            raise DataError(f"{purpose} needs the data in memory. Pass arrays, or a sample of the rows.")
-        return concatenate(self.reduce(lambda chunk: [chunk.on_host()]))
+            check_memory(
+                purpose, _COPIES * 8 * self.n_rows * self.schema.n_features, "Pass a sample of the rows."
+            )
+        return concatenate(self.reduce(_on_host))
 
     def refuse_non_finite(self, *results: Array) -> None:
         """Explain a result that is not finite. NaN and infinity reach it, so X needs no scan of its own."""
@@ -166,6 +178,9 @@ class Derived(Source):
     def sample(self, size: int) -> Chunk:
         return self._parent.sample(size)
 
+    def draw(self, size: int) -> Chunk:
+        return self._parent.draw(size)
+
     def weight_totals(self) -> tuple[float, int]:
         return self._parent.weight_totals()
 
@@ -187,6 +202,9 @@ class _Mapped(Derived):
 
     def sample(self, size: int) -> Chunk:
         return self._function(super().sample(size))
+
+    def draw(self, size: int) -> Chunk:
+        return self._function(super().draw(size))
 
 
 class _Rescaled(_Mapped):
@@ -216,13 +234,28 @@ def _weight_totals(chunk: Chunk) -> tuple[float, int]:
     return float(weights.sum()), int(np.count_nonzero(weights))
 
 
-class _Encoded(_Mapped):
-    def __init__(self, parent: Source, design: Design) -> None:
-        super().__init__(parent, design.encode_rows)
-        self._design, self.schema, self.roles = design, design.schema, parent.roles
+class Recoded(_Mapped):
+    """The rows of another source with other columns of X, made row by row as they are read."""
+
+    def __init__(self, parent: Source, function: Callable[[Chunk], Chunk], schema: Schema) -> None:
+        super().__init__(parent, function)
+        self.schema, roles = schema, parent.roles
+        self.roles = Roles(roles.targets, missing=roles.missing, categorical=roles.categorical)
+
+    def sample(self, size: int) -> Chunk:
+        """Rows are ordered by the columns as they are made here, as those of a table built by hand would be."""
+        return Source.sample(self, size)
 
     def load(self) -> Source:
-        return _Encoded(self._parent.load(), self._design)
+        loaded = self._parent.load()
+        return self if loaded is self._parent else Recoded(loaded, self._function, self.schema)
+
+    def label_counts(self) -> LabelCounts:
+        return {
+            position: counts
+            for position, counts in self._parent.label_counts().items()
+            if position == RESPONSE
+        }
 
     def responses(self) -> Source:
         return self._parent.responses()
@@ -231,7 +264,8 @@ class _Encoded(_Mapped):
         return self._parent.provenance()
 
     def unlabelled(self) -> Source:
-        return _Encoded(self._parent.unlabelled(), self._design)
+        unlabelled = self._parent.unlabelled()
+        return self if unlabelled is self._parent else Recoded(unlabelled, self._function, self.schema)
 
     def apply(self, function: Callable[[Chunk], Array]) -> Any:
         return self._parent.apply(partial(_composed, self._function, function))
@@ -241,18 +275,13 @@ def _composed(first: Callable[[Any], Any], second: Callable[[Any], Any], value: 
     return second(first(value))
 
 
+def _on_host(chunk: Chunk) -> list[Chunk]:
+    return [chunk.on_host()]
+
+
 def _count_rows(chunk: Chunk) -> int:
     return chunk.n_rows
 
 
 def _largest_by_column(chunk: Chunk) -> list[Array]:
     return [np.abs(to_host(chunk.X).astype(float)).max(axis=0)]
-
-
-def _draw(share: float, chunk: Chunk) -> tuple[list[Array], list[Chunk]]:
-    """Keep the rows whose ticket, a hash of the row's number, is below `share`."""
-    numbers = np.arange(chunk.start + 1, chunk.start + 1 + chunk.n_rows, dtype=np.uint64)
-    tickets = (scrambled(numbers * 0x9E3779B97F4A7C15) >> 11) / 2.0**53
-    rows = np.flatnonzero(tickets < share)
-    drawn = chunk.take(placed_like(rows, chunk.X)).on_host()
-    return [tickets[rows]], [drawn._replace(X=drawn.X.astype(float, copy=False))]

@@ -11,12 +11,10 @@ import numpy as np
 from ..core.chunk import Chunk
 from ..errors import DataError
 from ..model.schema import Schema
-from .memory import MemorySource
+from .memory import MEMORY_BYTES, MemorySource
 from .source import Source
 from .tiling import reduce_chunks
 
-#: Predictors of up to this size are held in memory.
-MEMORY_BYTES = 144 * 2**20
 # Responses are sorted in a copy, so fewer of those are.
 _RESPONSE_BYTES = 32 * 2**20
 

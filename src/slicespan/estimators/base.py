@@ -11,8 +11,9 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.exceptions import NotFittedError
 
 from ..core.arrays import Array
-from ..data.inputs import as_source, training_source
-from ..data.matching import matching, per_row
+from ..data.frames import is_dask
+from ..data.inputs import training_source
+from ..data.matching import new_rows, per_row, unseen_notes
 from ..data.source import Source
 from ..errors import DataError, FitWarning, OptionError, spelled
 from ..model.model import Model, model_of
@@ -60,9 +61,9 @@ class ModelEstimator(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return self._model_so_far is not None
 
-    def _matching(self, source: Source) -> Source:
-        known, name = self._model.design.inputs, type(self).__name__
-        source = matching(source, known, name)
+    def _new_rows(self, X: Any, y: Any = None, weights: Any = None, levels: Any = None) -> Source:
+        design, name = self._model.design, type(self).__name__
+        source, known = new_rows(design, X, y, weights, levels, name), design.inputs
         if source.schema.names is None and known.names is not None and not known.numbered:
             warnings.warn(
                 f"X does not have valid feature names, but {name} was fitted with feature names", stacklevel=4
@@ -71,10 +72,18 @@ class ModelEstimator(BaseEstimator):
 
     def _per_row(self, X: Any, function: Callable[[Any], Array]) -> Any:
         """Return `function` of the X that the design makes of new data."""
-        design = self._model.design
-        return per_row(
-            self._matching(as_source(X)).unlabelled(), lambda rows: function(design.encode(rows.X))
-        )
+        design, source = self._model.design, self._new_rows(X).unlabelled()
+        results = per_row(source, lambda rows: function(design.encode(rows.X)))
+        # A lazy result has read no row yet.
+        for note in unseen_notes(design, source.label_counts()) if design.factors and not is_dask(X) else ():
+            warnings.warn(note, FitWarning, stacklevel=3)
+        return results
+
+    def _further_rows(self, X: Any, y: Any, weights: Any) -> Source:
+        """Return a batch to learn from, checked against any that came before."""
+        if self._model_so_far is None:
+            return self._training_source(X, y, weights)
+        return training_source(type(self).__name__, self._new_rows(X, y, weights), None)
 
     def _training_source(
         self, X: Any, y: Any, weights: Any, levels: Any = None, groups: Any = None
@@ -134,6 +143,11 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ModelEstimat
     @property
     def n_samples_(self) -> float:
         return self._model.n_samples if self._model.stream else self._reduction.n_samples
+
+    @property
+    def columns_(self) -> list[str]:
+        """The name of each column of `components_`. A factor has one for each level but its first."""
+        return self._model.design.schema.column_names()
 
     @property
     def constant_columns_(self) -> list[str]:

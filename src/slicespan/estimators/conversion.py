@@ -2,13 +2,12 @@
 
 import os
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from typing import Any
 
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-from ..core.threads import one_blas_thread
+from ..data.designing import with_design
 from ..data.inputs import training_source
 from ..model.file import load_model
 from ..model.model import Model
@@ -76,8 +75,6 @@ def choose_method(X: Any, y: Any = None, *, sample_weight: Any = None, **options
     >>> ss.choose_method(X, y).estimator
     StudentSIR()
     """
-    with one_blas_thread:
-        reducer, reason = training_source("choose_method", X, y, sample_weight).fitted(
-            partial(choose_reducer, options)
-        )
+    data = training_source("choose_method", X, y, sample_weight)
+    reducer, reason = with_design(data, lambda _, source: choose_reducer(options, source))
     return MethodChoice(estimator_for(reducer.as_method()), reason)

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from ..core.arrays import to_host
+from ..data.designing import learn_design
 from ..data.inputs import as_source
 from ..data.source import Source
 from ..errors import DataError
@@ -25,7 +26,7 @@ class _OfScans:
 
     def transform(self: Any, X: Any) -> Any:
         return (
-            self._matching(X).encoded(self.model_.design)
+            self._new_rows(X).encoded(self.model_.design)
             if isinstance(X, Source)
             else _OfArrays.transform(self, X)
         )
@@ -46,8 +47,10 @@ class Preprocess(_OfScans, _OfArrays):
         - "asinh": asinh(x / s), with s the column's median size. It is a logarithm that allows zero
           and negative values.
         - "snv": the standard normal variate, which centres and scales each row.
+        - "msc": multiplicative scatter correction, against the mean training spectrum.
         - "savgol:WINDOW:ORDER:DERIVATIVE": a Savitzky-Golay filter along each row. The numbers may be
-          left off from the right, and default to 11, 2 and 0.
+          left off from the right, and default to 11, 2 and 0. Where the column names show a gap in the
+          bands, each side is filtered by itself.
 
     Examples
     --------
@@ -61,7 +64,7 @@ class Preprocess(_OfScans, _OfArrays):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         source = as_source(X)
-        design = source.design(self.transforms)
+        design = learn_design(source, self.transforms)
         if not isinstance(X, Source):
             if not source.n_rows:
                 raise DataError("Too few rows: 0 samples.")
@@ -69,3 +72,7 @@ class Preprocess(_OfScans, _OfArrays):
                 source.reduce(lambda rows: np.abs(to_host(rows.X)).sum(axis=0, dtype=float))
             )
         return self.with_model(Model(design))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        names, design = super().get_feature_names_out(input_features), self._model.design
+        return np.array(design.schema.names, dtype=object) if design.schema.terms else names

@@ -8,7 +8,6 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..data.frames import read_rows
-from ..data.inputs import as_source
 from ..data.matching import check_response_matches, student_weights
 from ..fitting import fit_with
 from ..model.model import Method
@@ -36,6 +35,7 @@ class ReducerEstimator(EstimatedDirections):
         Parameters
         ----------
         X : array, data frame, Dask collection or the result of `scan`, of shape (n, p)
+            A frame's text, categorical and boolean columns are factors.
         y : array of shape (n,) or (n, k)
             Numbers or labels. Leave it out with `scan`.
         sample_weight : array of shape (n,), optional
@@ -50,7 +50,7 @@ class ReducerEstimator(EstimatedDirections):
         self
         """
         source = self._training_source(X, y, sample_weight, covariate, groups)
-        return self._keep(fit_with(self.as_reducer(), None, source.design(), source))
+        return self._keep(fit_with(self.as_reducer(), None, source))
 
     n_slices_ = property(lambda self: self._reduction.n_slices)
     regularization_ = property(lambda self: self._reduction.chosen.get("regularization"))
@@ -119,7 +119,7 @@ class _InverseModel(_Kernel):
 
     def basis_values(self, y: Any) -> Array:
         """Return s(y): an indicator for every slice, or the smooth basis without its constant."""
-        basis, (rows, schema) = self._reduction.basis, read_rows(np.empty((len(y), 1)), y, None, None, None)
+        basis, (rows, schema, _) = self._reduction.basis, read_rows(np.empty((len(y), 1)), y)
         assert basis is not None
         check_response_matches(self._model.design.inputs, schema)
         values = basis(self._model.design.with_known_labels(rows))
@@ -200,11 +200,9 @@ class SIR(_InverseModel):
         No slice edges are needed in advance. The directions appear once the rows so far allow a fit.
         Rows are not kept, so nothing is cross-validated: give `penalty` with a named prior.
         """
-        source = self._training_source(X, y, sample_weight)
         with self._lock:
-            model = self._model_so_far
             model = with_batch(
-                Sliced(**self.get_params()), model, self._matching(source) if model else source
+                Sliced(**self.get_params()), self._model_so_far, self._further_rows(X, y, sample_weight)
             )
             return self.with_model(model) if model else self
 
@@ -285,9 +283,7 @@ class StudentSIR(_InverseModel):
         Without `y`, a row is judged against the nearest point that any y could put it at. A file's
         incomplete rows get NaN.
         """
-        return student_weights(
-            self._model, self._matching(as_source(X, y, None, covariate if y is not None else None))
-        )
+        return student_weights(self._model, self._new_rows(X, y, None, covariate if y is not None else None))
 
 
 class SAVE(_Kernel):

@@ -9,6 +9,7 @@ from sklearn.base import RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 
 from .. import options
+from ..data.matching import per_row
 from ..errors import DataError
 from ..fitting import fit_with
 from ..model.predictor import ForeignLink, HeldOut, Predictor, PredictorOptions
@@ -80,7 +81,7 @@ class SIRRegressor(RegressorMixin, Projection):
             raise DataError(
                 "SIRRegressor needs one numeric response and no covariate. Use SIR for labels or several."
             )
-        model = fit_with(reducer, asked, source.design(), source)
+        model = fit_with(reducer, asked, source)
         return self._keep(replace(model, method=reducer.as_method(given=self.reducer is not None)))
 
     def predict(self, X: Any) -> Any:
@@ -97,7 +98,7 @@ class SIRRegressor(RegressorMixin, Projection):
 
     def is_outside(self, X: Any) -> Any:
         """Return whether each row lies outside what the model was trained on, so that its prediction is doubtful."""
-        return self._per_row(X, self._predictor.excess) > 0
+        return per_row(self._new_rows(X).unlabelled(), lambda rows: self._model.excess(rows.X)) > 0
 
     @property
     def _predictor(self) -> Predictor:

@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import options
 from ..core.arrays import Array
+from ..data.designing import learn_design
 from ..errors import DataError, OptionError, option
 from ..model.model import Model
 from ..reduce.reducer import make_reducer, reducer_of
@@ -124,9 +125,8 @@ class StreamSIR(EstimatedDirections):
             self.max_regimes,
             self.min_block_size,
         )
-        source = self._training_source(X, y, weights)
-        source = self._matching(source) if model else source
-        model = model or new_stream(reducer, asked, source.design())
+        source = self._further_rows(X, y, weights) if model else self._training_source(X, y, weights)
+        model = model or new_stream(reducer, asked, learn_design(source))
         model = replace(model, method=reducer.as_method(given=self.estimator is not None))
         return with_block(model, reducer, asked, source, block_weight, may_wait)
 

@@ -1,10 +1,9 @@
 """What the analyses share."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-from ..core.threads import one_blas_thread
+from ..data.designing import with_design
 from ..data.inputs import training_source
 from ..data.source import Source
 from ..reduce.reducer import Reducer, reducer_of
@@ -23,5 +22,4 @@ def analyse(
     """Run `analysis` on the estimator's method and the checked data."""
     reducer = reducer_of(estimator)
     source = training_source(reducer.title, X, y, sample_weight)
-    with one_blas_thread:
-        return source.encoded(source.design()).fitted(partial(analysis, reducer))
+    return with_design(source, lambda _, encoded: analysis(reducer, encoded))

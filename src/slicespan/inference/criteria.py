@@ -7,7 +7,7 @@ from typing import Any
 
 from ..data.inputs import training_source
 from ..data.memory import MemorySource
-from ..errors import DataError
+from ..errors import DataError, OptionSpelling, as_keyword
 from ..fitting import fit_with
 from ..model.model import Model
 from ..model.summary import data_facts
@@ -45,12 +45,12 @@ class DimensionCriteria(Tabular):
     def table(self) -> TextTable:
         return _side_by_side(self.evidence, self.chosen)
 
-    def summary(self) -> Summary:
+    def summary(self, spelling: OptionSpelling = as_keyword) -> Summary:
         provenance, default = self.model.provenance, self.model.require_reduction().dimension
-        facts = data_facts(self.model.design, provenance) | {
+        facts = data_facts(self.model.design, provenance, spelling) | {
             "Default": f"d = {default}, which is what this method takes"
         }
-        if self.n_resampled < provenance.rows_read - provenance.rows_left_out:
+        if self.n_resampled < provenance.rows_used:
             facts["Resampling"] = f"on a sample of {self.n_resampled:,} rows"
         return Summary(facts, [self.table()], self.notes)
 
@@ -81,8 +81,8 @@ def compare_criteria(
     """
     reducer = reducer_of(estimator)
     data = training_source(reducer.title, X, y)
-    model = fit_with(reducer, None, data.design(), data)
-    source = data.encoded(model.design).load()
+    model = fit_with(reducer, None, data)
+    source = data.load().encoded(model.design)
     rows = source.sample(source.schema.rows_within(_RESAMPLED_CELLS, 2000, _RESAMPLED_ROWS))
     sample = MemorySource([rows], source.schema)
     shared = {"max_dimension": max_dimension, "n_resamples": n_resamples, "random_state": random_state}

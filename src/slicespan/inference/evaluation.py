@@ -15,17 +15,20 @@ from ..core.arrays import Array, or_one
 from ..core.chunk import Chunk, concatenate
 from ..core.folds import clearly_lower, splits, thinned
 from ..core.threads import parallel_map
-from ..data.inputs import as_source, training_source
-from ..data.matching import matching
+from ..data.designing import with_design
+from ..data.inputs import training_source
+from ..data.matching import new_rows
 from ..data.memory import MemorySource
 from ..data.source import Source
-from ..errors import DataError, FitWarning, OptionError
+from ..errors import DataError, FitWarning, OptionError, OptionSpelling, as_keyword
 from ..estimators.pipelines import flat_steps
+from ..estimators.preprocessing import Preprocess
 from ..estimators.reducers import ReducerEstimator, estimator_for
 from ..estimators.regressor import SIRRegressor
 from ..fitting import fit_with
 from ..model.design import Design
 from ..model.model import Method
+from ..model.preprocessing import learn_transforms, preprocessed, transform_names
 from ..model.provenance import Provenance
 from ..model.summary import data_facts, data_figures
 from ..reduce.choice import choose_reducer
@@ -55,13 +58,13 @@ class Evaluation(Tabular):
         """The unfitted reducer of each fold."""
         return list(map(estimator_for, self.methods))
 
-    def summary(self) -> Summary:
+    def summary(self, spelling: OptionSpelling = as_keyword) -> Summary:
         used = Counter(method.title for method in self.methods).most_common()
         titles = [
             title + f" in {count} of {len(self.methods)} folds" * (len(used) > 1) for title, count in used
         ]
         return Summary(
-            {"Method": ", ".join(titles)} | data_facts(self.design, self.provenance), [self.table()]
+            {"Method": ", ".join(titles)} | data_facts(self.design, self.provenance, spelling), [self.table()]
         )
 
     def as_dict(self) -> dict[str, Any]:
@@ -150,16 +153,18 @@ def evaluate(
     if not source.schema.has_one_number:
         raise DataError("Evaluation needs one numeric response and no covariate.")
     automatic = test is not None or not hasattr(cv, "split")
-    rows = source.fitted(_checked_sample) if automatic else source.load().rows("A splitter")
+    design, rows = with_design(
+        source, lambda design, own: (design, _checked_sample(own) if automatic else own.rows("A splitter"))
+    )
     # A refusal should count all the rows, and not those of one fold.
-    check_rows(whole := MemorySource.of(rows, source.schema))
+    check_rows(whole := MemorySource.of(rows, design.schema))
     response_distributions(whole)
     if test is None:
         pairs = list(splits(rows, options.count("cv", cv, 2) if automatic else cv))
         description = f"{len(pairs)}-fold cross-validation on {rows.weights.sum():,.0f} rows"
     else:
-        held_out = matching(test if isinstance(test, Source) else as_source(*test), source.schema).fitted(
-            _checked_sample
+        held_out = new_rows(design, *([test] if isinstance(test, Source) else test)).run(
+            lambda own: _checked_sample(own.encoded(design))
         )
         pairs = [(rows._replace(w=rows.weights), held_out._replace(w=held_out.weights))]
         description = f"Test set of {held_out.n_rows:,} rows, after training on {rows.n_rows:,}"
@@ -167,11 +172,10 @@ def evaluate(
     def predict(pair: tuple[Chunk, Chunk]) -> tuple[Array, Any]:
         train, new = pair
         for step in steps:
-            fitted = clone(step).fit(train.X, train.y)
-            train, new = train._replace(X=fitted.transform(train.X)), new._replace(X=fitted.transform(new.X))
-        training = MemorySource.of(train, source.schema)
+            train, new = _transformed(step, design, train, new)
+        training = MemorySource.of(train, design.schema)
         own = choose_reducer(reducer.options(), training.with_frequencies())[0] if choose else reducer
-        ours = fit_with(own, asked, training.design(), training).require_predictor().predict
+        ours = fit_with(own, asked, training).require_predictor().predict
         return np.column_stack(
             [ours(new.X), _tuned_pls(train, new.X), _tuned_ridge(train, new.X)]
         ), own.as_method()
@@ -184,7 +188,7 @@ def evaluate(
     observed = concatenate([new._replace(X=new.X[:, :0]) for _, new in pairs])
     predictions = dict(zip((OURS, "PLS", "ridge"), np.concatenate(predicted).T))
     return Evaluation(
-        observed.y, observed.w, predictions, description, list(reducers), source.design(), source.provenance()
+        observed.y, observed.w, predictions, description, list(reducers), design, source.provenance()
     )
 
 
@@ -220,3 +224,16 @@ def _tuned_ridge(train: Chunk, X: Array) -> Array:
     spread = or_one(train.X.std(axis=0))
     ridge = RidgeCV(train.n_rows * np.geomspace(1e-10, 1e3, 40)).fit(train.X / spread, train.y, train.w)
     return ridge.predict(X / spread)
+
+
+def _transformed(step: BaseEstimator, design: Design, train: Chunk, new: Chunk) -> tuple[Chunk, Chunk]:
+    """Fit a pipeline's step on the training rows. Preprocessing leaves indicators alone, as it does in a fit."""
+    if not isinstance(step, Preprocess) or train.X.shape[1] != design.schema.n_features:
+        fitted = clone(step).fit(train.X, train.y)
+        return train._replace(X=fitted.transform(train.X)), new._replace(X=fitted.transform(new.X))
+    columns, schema = design.starts[design.numeric], design.numeric_schema
+    transforms = learn_transforms(transform_names(step.transforms), schema, train.X[:, columns])
+    train, new = (rows._replace(X=rows.X.astype(float)) for rows in (train, new))
+    for rows in (train, new):
+        rows.X[:, columns] = preprocessed(transforms, schema, rows.X[:, columns])
+    return train, new

@@ -72,7 +72,8 @@ def drop_test(
     X, y, sample_weight
         As for its `fit`.
     sets : list, optional
-        Columns, or lists of columns, by name or position. The default is each column alone.
+        Columns, or lists of columns, by name or position. The default is each column alone. A factor is
+        tested as a whole.
     law : "general", "constant" or "dr"
         "constant" assumes that the covariance of X does not change with y. "dr" is that law as R's `dr`
         computes it. The two agree up to p + 1 slices; beyond, `dr` leaves terms out and rejects too often.
@@ -95,21 +96,23 @@ def drop_test(
     """
 
     def test(reducer: Reducer, source: Source) -> DropTests:
-        tester, names = _tester(reducer, source, law), source.schema.column_names()
+        tester, terms = _tester(reducer, source, law), source.schema.columns_by_term()
+        names = list(terms)
         asked = [
-            list(np.atleast_1d(np.array(entry, dtype=object)))
-            for entry in (range(len(names)) if sets is None else sets)
+            list(np.atleast_1d(np.array(entry, dtype=object))) for entry in (names if sets is None else sets)
         ]
         if unknown := [
             c
             for entry in asked
             for c in entry
-            if c not in (names if isinstance(c, str) else range(len(names)))
+            if c not in (terms if isinstance(c, str) else range(len(names)))
         ]:
             raise DataError(f"X has no column {unknown[0]!r}.")
-        columns = [[names.index(c) if isinstance(c, str) else int(c) for c in entry] for entry in asked]
-        labels = [", ".join(names[column] for column in entry) for entry in columns]
-        return DropTests(labels, *tester(list(range(len(names))), columns), law)
+        named = [[c if isinstance(c, str) else names[int(c)] for c in entry] for entry in asked]
+        columns = [[column for name in entry for column in terms[name]] for entry in named]
+        return DropTests(
+            list(map(", ".join, named)), *tester(list(range(source.schema.n_features)), columns), law
+        )
 
     return analyse(estimator, X, y, sample_weight, test)
 
@@ -140,16 +143,18 @@ def backward_select(
     options.number("level", level, 0, 1)
 
     def select(reducer: Reducer, source: Source) -> BackwardSelection:
-        tester, names = _tester(reducer, source, law), source.schema.column_names()
-        kept, dropped = list(range(len(names))), {}
+        tester, terms = _tester(reducer, source, law), source.schema.columns_by_term()
+        kept, dropped = list(terms), {}
         while kept:
-            p_values = tester(kept, [[k] for k in range(len(kept))])[1]
+            columns = [column for name in kept for column in terms[name]]
+            places = {column: place for place, column in enumerate(columns)}
+            p_values = tester(columns, [[places[column] for column in terms[name]] for name in kept])[1]
             # Among equals the last goes, so that of two copies of a column the first stays.
             worst = len(kept) - 1 - int(p_values[::-1].argmax())
             if p_values[worst] <= level:
                 break
-            dropped[names[kept.pop(worst)]] = float(p_values[worst])
-        return BackwardSelection([names[k] for k in kept], np.isin(np.arange(len(names)), kept), dropped)
+            dropped[kept.pop(worst)] = float(p_values[worst])
+        return BackwardSelection(kept, np.isin(list(terms), kept), dropped)
 
     return analyse(estimator, X, y, sample_weight, select)
 

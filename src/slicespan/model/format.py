@@ -10,6 +10,8 @@ from ..core.spline import SplineLink
 from ..core.tally import Tally
 from ..errors import ModelFileError
 from .design import Design, Roles
+from .expressions import Expression, checked
+from .factors import Levels
 from .fields import (
     COUNT,
     FLAG,
@@ -25,6 +27,7 @@ from .fields import (
     Maybe,
     Numbers,
     Record,
+    Scalar,
     Sizing,
     deferred,
     one_of,
@@ -42,6 +45,18 @@ from .tails import Tails
 
 VERSION = 2
 
+
+def _by_position(field: Field) -> Field:
+    return Converted(Many(Record(tuple, position=COUNT, value=field)), dict.items, dict)
+
+
+_NAMES = Many(TEXT, collect=tuple)
+_EXPRESSION = Record(
+    Expression,
+    text=TEXT,
+    tree=Converted(Scalar("a tree", lambda node: isinstance(node, list | tuple)), reading=checked),
+)
+_LEVELS = Record(Levels, labels=Many(TEXT, "levels", tuple), counts=Many(COUNT, "levels", tuple))
 _DESIGN = Record(
     Design,
     inputs=Sizing(
@@ -54,17 +69,29 @@ _DESIGN = Record(
             covariate=FLAG,
             weighted=FLAG,
             numbered=FLAG,
+            factors=_by_position(one_of("text", "boolean")),
         ),
         lambda schema: {"inputs": schema.n_features},
     ),
     roles=Record(
         Roles,
-        targets=Many(TEXT, collect=tuple),
+        targets=_NAMES,
         weights=Maybe(TEXT),
         covariate=Maybe(TEXT),
-        missing=Many(TEXT, collect=tuple),
+        groups=Maybe(TEXT),
+        key=Maybe(TEXT),
+        missing=_NAMES,
+        derived=ByName(_EXPRESSION),
+        where=Maybe(_EXPRESSION),
+        labelled=_NAMES,
+        categorical=_NAMES,
+        fill=FLAG,
     ),
-    preprocessing=Many(Record(Transform, name=TEXT, learned=Maybe(Numbers("inputs"))), collect=tuple),
+    factors=_by_position(_LEVELS),
+    classes=Maybe(_LEVELS),
+    medians=Maybe(Numbers("numeric")),
+    gapped=Many(COUNT, collect=tuple),
+    preprocessing=Many(Record(Transform, name=TEXT, learned=Maybe(Numbers("numeric"))), collect=tuple),
     hashed_labels=Many(one_of("y", "level"), collect=tuple),
 )
 
@@ -250,8 +277,12 @@ MODEL: Field = Record(
         Provenance,
         rows_read=COUNT,
         rows_left_out=COUNT,
+        rows_filtered=COUNT,
         totals_rows=COUNT,
+        rows_unmatched=COUNT,
+        keys_unmatched=COUNT,
         missing_cells=ByName(COUNT),
+        filled_cells=ByName(COUNT),
         unused_columns=ByName(TEXT),
         reason=Maybe(TEXT),
         command=Maybe(TEXT),

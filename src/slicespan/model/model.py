@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 from functools import singledispatch
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from ..core.arrays import Array
+import numpy as np
+
+from ..core.arrays import Array, placed_like, to_host
 from ..core.chunk import Chunk
 from ..errors import DataError, OptionError
 from ..tables import plural
@@ -109,6 +111,13 @@ class Model:
 
     def transform(self, X: Any) -> Array:
         return self.encode(X) if self.method is None else self.require_reduction().indices(self.encode(X))
+
+    def excess(self, X: Any) -> Array:
+        """Return how far each row of the inputs lies outside the training rows: above zero is outside."""
+        excess, design = self.require_predictor().excess(self.encode(X)), self.first_design
+        if not design.factors:
+            return excess
+        return placed_like(np.where(design.unseen(to_host(X)).any(axis=1), 1.0, to_host(excess)), excess)
 
     def require_reduction(self) -> Reduction:
         if self.reduction is not None:

@@ -1,61 +1,74 @@
 """What a model remembers of the files that it was fitted on."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 
-from ..tables import listing
+from ..errors import option
+from ..tables import listing, plural
 
 _MOST_COLUMNS = 12
+_COUNTS = ("rows_read", "rows_left_out", "rows_filtered", "totals_rows", "rows_unmatched", "keys_unmatched")
+_CELLS = ("missing_cells", "filled_cells")
+_REMEDIES = {"text": f"text; {option('categorical')} makes one a factor"}
 
 
 @dataclass(frozen=True)
 class Provenance:
     rows_read: int = 0
     rows_left_out: int = 0
+    #: The rows that the filter did not select, and rows that sum up others.
+    rows_filtered: int = 0
     totals_rows: int = 0
+    #: With a target file: the rows whose key it lacks, and its keys that no row has.
+    rows_unmatched: int = 0
+    keys_unmatched: int = 0
     #: By column, the worst first.
     missing_cells: dict[str, int] = field(default_factory=dict)
+    filled_cells: dict[str, int] = field(default_factory=dict)
     #: Each column that is no predictor for its kind, with that kind.
     unused_columns: dict[str, str] = field(default_factory=dict)
     #: Why the method was chosen, where it was automatic.
     reason: str | None = None
     command: str | None = None
 
+    @property
+    def rows_used(self) -> int:
+        return self.rows_read - self.rows_filtered - self.rows_left_out
+
     def __add__(self, later: "Provenance") -> "Provenance":
-        return replace(
-            later,
-            rows_read=self.rows_read + later.rows_read,
-            rows_left_out=self.rows_left_out + later.rows_left_out,
-            totals_rows=self.totals_rows + later.totals_rows,
-            missing_cells=dict((Counter(self.missing_cells) + Counter(later.missing_cells)).most_common()),
-        )
+        counts = {name: getattr(self, name) + getattr(later, name) for name in _COUNTS}
+        cells = {
+            name: dict((Counter(getattr(self, name)) + Counter(getattr(later, name))).most_common())
+            for name in _CELLS
+        }
+        return replace(later, **counts, **cells)  # type: ignore[arg-type]
 
     def facts(self) -> dict[str, str]:
         facts = {}
         if self.rows_read:
-            facts["Rows"] = f"{self.rows_read - self.rows_left_out:,} used, {self.rows_left_out:,} left out"
+            facts["Rows"] = f"{self.rows_used:,} used, {self.rows_left_out:,} left out"
             facts["Rows"] += " for missing values" * bool(self.rows_left_out)
-            facts["Rows"] += "; a totals row at the foot is not counted" * bool(self.totals_rows)
-        if cells := self.missing_cells:
-            shown = [f"{name} {count:,}" for name, count in list(cells.items())[:_MOST_COLUMNS]]
-            more = len(cells) - _MOST_COLUMNS
-            facts["Missing"] = ", ".join(shown) + f" and {more} more columns" * (more > 0)
+            facts["Rows"] += f", {self.rows_filtered:,} not selected" * bool(self.rows_filtered)
+            facts["Rows"] += f"; {plural(self.totals_rows, 'row')} of totals not counted" * bool(
+                self.totals_rows
+            )
+        if self.rows_unmatched or self.keys_unmatched:
+            facts["Unmatched"] = (
+                f"{plural(self.rows_unmatched, 'row')} with no partner in the target file; "
+                f"{self.keys_unmatched:,} of its own with none here"
+            )
+        for heading, cells in (("Missing", self.missing_cells), ("Filled", self.filled_cells)):
+            if cells:
+                shown = [f"{name} {count:,}" for name, count in list(cells.items())[:_MOST_COLUMNS]]
+                more = len(cells) - _MOST_COLUMNS
+                facts[heading] = ", ".join(shown) + f" and {more} more columns" * (more > 0)
         if unused := self.unused_columns:
-            kinds = dict.fromkeys(unused.values())
             groups = (
-                f"{listing(name for name in unused if unused[name] == kind)} ({kind})" for kind in kinds
+                f"{listing(name for name in unused if unused[name] == kind)} ({_REMEDIES.get(kind, kind)})"
+                for kind in dict.fromkeys(unused.values())
             )
             facts["Not used"] = "; ".join(groups)
         return facts
 
     def as_dict(self) -> dict[str, object]:
-        names = (
-            "rows_read",
-            "rows_left_out",
-            "totals_rows",
-            "missing_cells",
-            "unused_columns",
-            "reason",
-            "command",
-        )
-        return {name: getattr(self, name) for name in names} if self.rows_read else {}
+        return asdict(self) if self.rows_read else {}

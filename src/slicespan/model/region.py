@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core.arrays import Array, about_the_mean, centred, or_one, row_squares, weighted_quantile
+from ..core.arrays import Array, about_the_mean, centred, is_rounding, row_squares, weighted_quantile
 from ..core.chunk import Chunk
 from ..core.wide import leading_axes
 
@@ -30,7 +30,8 @@ class TrainingRegion:
         # The shape comes from half of the rows and the limit from all, as new rows fit less well than their own.
         shares = rows.w[::2] / rows.w[::2].sum()
         z, mean = about_the_mean(rows.X[::2], shares)
-        scale = or_one(np.sqrt(rows.w @ (rows.X - mean) ** 2 / rows.w.sum()))
+        scale = np.sqrt(rows.w @ (rows.X - mean) ** 2 / rows.w.sum())
+        scale = np.where(is_rounding(scale, mean), 1.0, scale)
         z *= np.sqrt(shares)[:, None] / scale
         variances, axes = leading_axes(z, min(_MOST_AXES, max(rows.n_rows // _ROWS_PER_AXIS, 1)))
         left = row_squares(z).sum() - variances.sum()

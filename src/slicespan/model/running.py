@@ -57,6 +57,12 @@ class Running:
             self, origin=origin, gram=self.gram + half + half.T, bins=replace(self.bins, sums=table)
         )
 
+    def recoded(self, matrix: Array, shift: Array) -> "Running":
+        """Return the sums of the rows x A + b."""
+        table = np.hstack([self.bins.sums[:, : _CROSS.start], self.bins.sums[:, _CROSS] @ matrix])
+        origin, gram = self.origin @ matrix + shift, matrix.T @ self.gram @ matrix
+        return replace(self, origin=origin, gram=gram, bins=replace(self.bins, sums=table))
+
     def __add__(self, other: "Running") -> "Running":
         other = other if np.array_equal(other.origin, self.origin) else other.about(self.origin)
         exact, n_rows = self.exact and other.exact, self.n_rows + other.n_rows

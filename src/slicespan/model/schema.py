@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -23,6 +23,10 @@ class Schema:
     weighted: bool = False
     #: Whether the names are a frame's column numbers. They guard the order, but are not feature names.
     numbered: bool = False
+    #: The columns that hold the codes of labels, each with "text" or "boolean".
+    factors: dict[int, str] = field(default_factory=dict)
+    #: Once a design has made indicators: each input's name, with the columns that stand for it.
+    terms: dict[str, list[int]] | None = None
 
     @property
     def has_one_number(self) -> bool:
@@ -34,6 +38,9 @@ class Schema:
 
     def column_names(self) -> list[str]:
         return [self.name(column) for column in range(self.n_features)]
+
+    def columns_by_term(self) -> dict[str, list[int]]:
+        return self.terms or {name: [column] for column, name in enumerate(self.column_names())}
 
     def rows_within(self, n_cells: int, least: int, most: int) -> int:
         """Return how many rows hold about `n_cells` predictor values, kept between two bounds."""
@@ -60,3 +67,13 @@ def numeric_axis(names: Sequence[str]) -> Array | None:
     if not all(parts) or len({(part[1], part[3]) for part in parts if part}) != 1:
         return None
     return np.array([float(part[2]) for part in parts if part])
+
+
+def band_runs(axis: Array) -> Array:
+    """Return where each run of neighbouring bands starts.
+
+    A step that turns back, or is well above those near it, ends one.
+    """
+    steps = np.diff(axis) * np.sign(np.median(np.diff(axis)))
+    nearby = np.lib.stride_tricks.sliding_window_view(np.pad(np.abs(steps), 6, mode="reflect"), 13)
+    return np.flatnonzero(np.append(True, (steps <= 0) | (steps > 1.5 * np.sort(nearby, axis=1)[:, 9])))

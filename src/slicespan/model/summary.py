@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import options
 from ..errors import OptionSpelling, as_keyword, option, spelled
-from ..tables import Summary, TextTable
+from ..tables import Summary, TextTable, plural
 from .design import Design
 from .model import Fitted, Model, model_of
 from .predictor import HeldOut
@@ -37,11 +37,15 @@ def summarize(model: Fitted, level: float = 0.95, *, spelling: OptionSpelling = 
     reduction, schema, reason = model.require_reduction(), model.design.schema, model.provenance.reason
     assert model.method is not None
     facts = {
-        "Method": "Stream SIR" if model.stream else model.method.title + f", since {reason}" * bool(reason)
+        "Method": model.method.title
+        + " on a stream" * bool(model.stream)
+        + f", since {reason}" * bool(reason)
     }
-    facts |= data_facts(model.design, model.provenance)
+    facts |= data_facts(model.design, model.provenance, spelling)
     facts.setdefault("Rows", f"{model.n_samples:,.0f}")
-    facts["Predictors"] = f"{schema.n_features:,}"
+    facts["Predictors"] = (
+        f"{model.design.inputs.n_features:,}" + f", as {schema.n_features:,} columns" * bool(schema.terms)
+    )
     facts |= model.stream.facts() if model.stream else _fit_facts(model, reduction)
     facts["Eigenvalues"] = _spectrum(reduction)
     facts["Dimension"] = f"{reduction.dimension}, {reduction.rule}"
@@ -57,10 +61,21 @@ def summarize(model: Fitted, level: float = 0.95, *, spelling: OptionSpelling = 
     )
 
 
-def data_facts(design: Design, provenance: Provenance) -> dict[str, str]:
+def data_facts(design: Design, provenance: Provenance, spelling: OptionSpelling) -> dict[str, str]:
     roles = design.roles
-    facts = ({"Target": ", ".join(roles.targets)} if roles.targets else {}) | provenance.facts()
-    return facts | ({"Within": f"each level of {roles.covariate}"} if roles.covariate else {})
+    factors = (
+        f"{design.inputs.name(position)} ({plural(len(own.labels), 'level')})"
+        for position, own in design.factors.items()
+    )
+    facts = {
+        "Target": ", ".join(roles.targets),
+        "Derived": "; ".join(f"{name} = {expression.text}" for name, expression in roles.derived.items()),
+        "Where": roles.where.text if roles.where else "",
+        **provenance.facts(),
+        "Factors": ", ".join(factors),
+        "Within": f"each level of {roles.covariate}" if roles.covariate else "",
+    }
+    return {name: spelled(text, spelling) for name, text in facts.items() if text}
 
 
 def constant_columns(design: Design, reduction: Reduction) -> list[str]:
@@ -100,9 +115,10 @@ def _diagnostic_notes(model: Model) -> list[str]:
             f"({linearity.share:.0%} of its remaining variance), which can bias the directions. Transforming "
             "skewed predictors, with log or asinh, often helps."
         )
-    if model.provenance.rows_left_out > model.provenance.rows_read / 2:
+    if model.provenance.rows_left_out > model.provenance.rows_used:
         notes.append(
-            "Most rows were left out. Excluding the columns with the most missing values would keep more."
+            f"Most rows were left out. {option('fill')} would keep those with gaps in X, as would "
+            "excluding those columns."
         )
     return notes
 
@@ -140,7 +156,7 @@ def _prediction(held_out: HeldOut) -> str:
 
 
 def _loadings(model: Model, level: float) -> TextTable:
-    reduction, schema = model.require_reduction(), model.design.schema
+    reduction, design, schema = model.require_reduction(), model.design, model.design.schema
     components, p = reduction.components, schema.n_features
     d = min(len(components), _MOST_DIRECTIONS)
     standardised, margins = reduction.standardised[:d], reduction.margins(level)
@@ -158,7 +174,15 @@ def _loadings(model: Model, level: float) -> TextTable:
         return [f"{components[k, column] + 0.0:.4g}", f"{standardised[k, column] + 0.0:.3f}{margin}"]
 
     headings = [heading for k in range(1, d + 1) for heading in (f"raw {k}", f"standardised {k}")]
-    rows = [[schema.name(j), *(cell for k in range(d) for cell in cells(k, j))] for j in columns.tolist()]
+    rows, headed = [], set()
+    for column in columns.tolist():
+        label, position = schema.name(column), int(np.searchsorted(design.starts, column, "right")) - 1
+        if (levels := design.factors.get(position)) and len(levels.labels) > 1:
+            if position not in headed:
+                rows.append([f"{design.inputs.name(position)}, against {levels.labels[0]}", *[""] * (2 * d)])
+                headed.add(position)
+            label = "  " + levels.indicated[column - design.starts[position]]
+        rows.append([label, *(cell for k in range(d) for cell in cells(k, column))])
     return TextTable(title, ["column", *headings], rows)
 
 
@@ -212,5 +236,10 @@ def as_dict(model: Fitted, *, spelling: OptionSpelling = as_keyword) -> dict[str
 
 def data_figures(design: Design, provenance: Provenance) -> dict[str, Any]:
     roles = design.roles
-    named = {"target": roles.targets, "missing": roles.missing, "covariate": roles.covariate}
-    return (named if roles.targets else {}) | provenance.as_dict()
+    named: dict[str, Any] = {"target": roles.targets, "missing": roles.missing, "covariate": roles.covariate}
+    named |= {
+        "derived": {name: own.text for name, own in roles.derived.items()},
+        "where": roles.where and roles.where.text,
+    }
+    factors = {design.inputs.name(position): levels.labels for position, levels in design.factors.items()}
+    return (named if roles.targets else {}) | {"factors": factors} | provenance.as_dict()

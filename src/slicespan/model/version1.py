@@ -137,8 +137,9 @@ def _model(old: _Old) -> Model:
         tuple(about.get("target", ())),
         about.get("weights"),
         about.get("covariate"),
-        tuple(about.get("missing", ())),
+        missing=tuple(about.get("missing", ())),
     )
+    roles = replace(roles, labelled=roles.targets * schema.labels)
     design = Design(schema, roles, hashed_fields=_hashed_fields(schema, state.get("_basis")))
     model = Model(design, provenance=_provenance(about))
     if old.kind == "Preprocess":
@@ -170,7 +171,9 @@ def _provenance(about: dict[str, Any]) -> Provenance:
     """Only the command line wrote these, and a stream's state not all of them."""
     read, left_out, totals = (about.get(name, 0) for name in ("rows_read", "rows_left_out", "totals_rows"))
     cells, unused = about.get("missing_cells", {}), about.get("unused_columns", {})
-    return Provenance(read, left_out, totals, cells, unused, about.get("reason"), about.get("command"))
+    return Provenance(
+        read, left_out, 0, totals, 0, 0, cells, {}, unused, about.get("reason"), about.get("command")
+    )
 
 
 def _method(old: _Old) -> Method:

@@ -10,8 +10,9 @@ from .. import options
 from ..atomic import check_outputs
 from ..core.arrays import Array
 from ..core.chunk import Chunk
+from ..data.matching import unseen_notes
 from ..data.output import output_files, write_results
-from ..data.readers.envi import Cube
+from ..data.readers.table import Table
 from ..data.scanning import Paths, scan_for
 from ..errors import OptionError
 from ..model.file import FilePath, opened
@@ -80,7 +81,7 @@ def predict_files(
             if calibration.allows(level)
             else np.full((len(X), 2), np.nan)
         )
-        return np.column_stack([predicted, bounds, predictor.excess(X) > 0])
+        return np.column_stack([predicted, bounds, fitted.excess(inputs) > 0])
 
     names = ["prediction", "lower", "upper", "outside"][: 4 if calibration else 1]
     written = _write(fitted, paths, files, Path(output), reading, names, columns)
@@ -102,17 +103,29 @@ def _write(
 ) -> Written:
     source = scan_for(model.first_design, files, **reading)
     table = source.tables[0]
-    cube = table if isinstance(table, Cube) else None
+    cube = table.image
     if cube and len(source.tables) > 1:
         raise OptionError("A map is made from one cube at a time.")
     check_outputs(output_files(output, cube), [*inputs, *source.paths()])
-    used = set(table.resolve(source.selection.predictors))
-    carried = [] if cube else [name for name in table.kinds if name not in used]
-    write_results(output, names, carried, source.map_rows(lambda rows: compute(rows.X), carried), cube)
-    rows, notes = source.provenance(), []
+    design = model.first_design
+    used = set(
+        table.resolve([name for name in source.selection.predictors if name not in design.roles.derived])
+    )
+    carried = {
+        name: _carried_type(source.tables, name) for name in table.kinds if name not in used and not cube
+    }
+    write_results(output, names, carried, source.map_rows(lambda rows: compute(rows.X), list(carried)), cube)
+    rows, notes = source.provenance(), unseen_notes(design, source.label_counts())
+    if rows.filled_cells:
+        notes.append(f"Gaps were filled: {rows.facts()['Filled']}.")
     if rows.totals_rows:
-        notes.append(f"{rows.totals_rows} row(s) of totals at the foot are not in the output.")
+        notes.append(f"{rows.totals_rows} row(s) of totals are not in the output.")
     if rows.rows_left_out:
         worst = ", ".join(f"{name!r} in {count:,}" for name, count in list(rows.missing_cells.items())[:5])
         notes.append(f"{rows.rows_left_out:,} of {rows.rows_read:,} rows have no result: missing {worst}.")
     return Written(rows, notes)
+
+
+def _carried_type(tables: list[Table], name: str) -> Any:
+    types = (table.carried_type(own) for table in tables if (own := table.find(name)))
+    return next((kind for kind in types if kind is not None), None)

@@ -39,6 +39,7 @@ class KernelMethod(Reducer):
     #: Whether the likelihood ratio chooses the dimension. Cross-validation does otherwise.
     has_likelihood: ClassVar[bool] = False
     few_passes: ClassVar[bool] = True
+    checks_rows: ClassVar[bool] = True
 
     #: Few slices give the tests their power. A stream pools many blocks, and so asks for more.
     fewest_slices: int = field(default=0, repr=False)

@@ -1,7 +1,6 @@
 """Refuse at once a fit that is past the stated limits, or that cannot fit in memory."""
 
-import os
-
+from ..core.memory import check_memory
 from ..errors import DataError
 
 MAX_COLUMNS = 1_000_000
@@ -9,12 +8,6 @@ MAX_COLUMNS = 1_000_000
 MAX_SIDE = 20_000
 # How many square matrices a fit holds at its peak, and how many for each slice's covariance.
 _SQUARES, _SQUARES_PER_SLICE = 8, 6
-
-
-def physical_memory() -> float:
-    if not hasattr(os, "sysconf"):
-        return float("inf")
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def check_size(n_rows: int, n_columns: int, n_slice_covariances: int) -> None:
@@ -25,9 +18,5 @@ def check_size(n_rows: int, n_columns: int, n_slice_covariances: int) -> None:
             "columns when there are more rows than that. Select or average columns first."
         )
     needed = 8 * side**2 * (_SQUARES + _SQUARES_PER_SLICE * n_slice_covariances)
-    if needed > physical_memory():
-        remedy = "fewer slices or columns, or SIR" if n_slice_covariances else "fewer columns"
-        raise DataError(
-            f"This fit needs about {needed / 1e9:,.0f} GB of memory, and the machine has "
-            f"{physical_memory() / 1e9:,.0f} GB. Use {remedy}."
-        )
+    remedy = "fewer slices or columns, or SIR" if n_slice_covariances else "fewer columns"
+    check_memory("This fit", needed, f"Use {remedy}.")

@@ -16,8 +16,10 @@ from ..core.slicing import cut_points
 from ..core.solver import Pencil, solve
 from ..core.threads import one_blas_thread
 from ..core.whitening import Prior, rows_needed, whiten
+from ..data.designing import learn_design, learn_levels
 from ..data.source import Source
 from ..errors import DataError, OptionError, option
+from ..model.design import Design
 from ..model.model import Model, Unsolved
 from ..model.provenance import Provenance
 from ..model.reduction import ASKED, TESTED, Reduction, Workings
@@ -32,8 +34,8 @@ from .response import MIN_ROWS, check_response, single_slicing
 
 def with_batch(reducer: Sliced, model: Model | None, source: Source) -> Model | None:
     """Return the model after it has taken in more rows. It is None while there have been none."""
-    running = model and _running_of(model)
-    design = model.design if model else source.design()
+    design = model.design.with_levels(*learn_levels(source)) if model else learn_design(source)
+    running = model and _running_of(model, design)
     _refuse_other_response(design.inputs, source.schema)
     _check_options(reducer)
     check_size(MAX_SIDE + 1, design.schema.n_features, 0)
@@ -69,7 +71,7 @@ def merged(shards: Sequence[Model]) -> Model:
                 "Fit the shards' files together instead."
             )
         _refuse_other_response(first.design.inputs, shard.design.inputs)
-        if not first.design.gives_same_columns(shard.design):
+        if not first.design.prepares_alike(shard.design):
             raise DataError(
                 "The models to be merged must have the same columns, in the same order and prepared alike."
             )
@@ -79,12 +81,18 @@ def merged(shards: Sequence[Model]) -> Model:
     reducer, provenances = Sliced(**first.method.options), [shard.provenance for shard in shards]
     _check_options(reducer)
     provenance = reduce(add, provenances) if all(own.rows_read for own in provenances) else Provenance()
-    empty = Model(first.design, provenance=replace(provenance, reason=None, command=None))
+    design = first.design
+    for shard in shards[1:]:
+        design = design.with_levels(shard.design.factors, shard.design.classes)
+    empty = Model(design, provenance=replace(provenance, reason=None, command=None))
     with one_blas_thread:
-        return _solved(reducer, empty, add_all(map(_running_of, shards)), must_solve=False)
+        return _solved(
+            reducer, empty, add_all(_running_of(shard, design) for shard in shards), must_solve=False
+        )
 
 
-def _running_of(model: Model) -> Running:
+def _running_of(model: Model, design: Design) -> Running:
+    """Return a model's sums in the columns of `design`, which may have more levels than its own."""
     part = model.unsolved or model.reduction
     running = part.running if part else None
     if running is None:
@@ -92,7 +100,7 @@ def _running_of(model: Model) -> Running:
             "This fit cannot take in more rows. That needs slices of one response, no covariate, "
             f"more rows than columns and, if it was saved, at least {MIN_SAVED_ROWS} rows."
         )
-    return running
+    return running.recoded(*model.design.recoding(design)) if design.factors else running
 
 
 def _check_options(reducer: Sliced) -> None:

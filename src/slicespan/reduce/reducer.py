@@ -28,6 +28,7 @@ from ..model.schema import Schema
 from ..names import METHODS
 from .diagnostics import diagnose
 from .regularization import fixed_prior
+from .response import check_rows, response_distributions
 
 #: Cross-validation looks for at most this many directions.
 MOST_VALIDATED = 4
@@ -44,6 +45,8 @@ class Reducer(ABC):
     blind_spot: ClassVar[str] = ""
     #: Whether a fit reads X only a few times, so that keeping a file's rows would not pay.
     few_passes: ClassVar[bool] = False
+    #: Whether `fit` itself refuses too few rows and a constant y. Otherwise that is done for it.
+    checks_rows: ClassVar[bool] = False
 
     n_components: int | str = "auto"
     _: KW_ONLY
@@ -147,7 +150,12 @@ def reducer_of(estimator: object) -> Reducer:
 
 def fit_with_diagnostics(reducer: Reducer, source: Source) -> Reduction:
     """Fit, and leave the diagnostics until they are read: on a small table they cost more than the fit."""
+    if not reducer.checks_rows:
+        check_rows(source)
+        response_distributions(source)
     reduction, rows = reducer.fit(source), None
+    if not np.isfinite(reduction.leading).all():
+        raise DataError(f"{reducer.title} found no finite directions in these data.")
     if source.resident and reduction.dimension and not source.schema.has_levels:
         rows = source.preview().each(np.array)
     return replace(reduction, diagnostics=Deferred(partial(_diagnosed, reducer, reduction, rows)))

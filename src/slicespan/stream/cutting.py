@@ -48,12 +48,12 @@ def _runs(source: FileSource, by: str | None) -> Iterator[KeyedRows]:
     """Yield runs of rows that share their value of `by`."""
     for batch in source.screened([by] if by else []):
         if not source.tables[0].can_reopen and source.running_audit:
-            source.running_audit.refuse_placeholders()
+            source.running_audit.placeholders.refuse()
         rows = batch.rows
         if by is None or not rows.n_rows:
             yield from [KeyedRows(rows)] * bool(rows.n_rows)
             continue
-        column = batch.carried[0] if batch.complete is None else batch.carried[0].filter(batch.complete)
+        column = batch.carried[0] if batch.kept is None else batch.carried[0].filter(batch.kept)
         encoded = column.cast(pa.string()).fill_null("").dictionary_encode()
         codes, keys = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
         starts = np.flatnonzero(np.diff(codes, prepend=-1)).tolist()

@@ -12,15 +12,19 @@ from typing import Any, NamedTuple
 from filelock import FileLock, Timeout
 
 from ..atomic import check_outputs, content_digest
+from ..data.designing import learn_design
 from ..data.files import FileSource
+from ..data.matching import unseen_notes
 from ..data.memory import MemorySource
 from ..data.readers import Found, expand
 from ..data.readers.table import STDIN, NoRows, plain
 from ..data.scanning import Paths, scan, scan_for
-from ..data.selection import as_list, select
+from ..data.selection import as_list, parse_derived, select
 from ..errors import DataError, OptionError, option
+from ..model.design import Roles
 from ..model.file import load_model, save
 from ..model.model import Model
+from ..model.preprocessing import transform_names
 from ..model.provenance import Provenance
 from ..reduce.reducer import make_reducer
 from .cutting import new_blocks
@@ -30,7 +34,9 @@ from .update import fewest_rows, new_stream, with_block
 
 # Saving after every block would cost more than fitting it.
 _SAVE_SECONDS = 1.0
-_READING = ("target", "columns", "exclude", "weights", "target_file", "missing", "decimal", "progress")
+# The options of `scan` that each run gives anew, and those that the first run fixes.
+_OF_A_RUN = ("target", "target_file", "missing", "decimal", "progress")
+_READING = (*_OF_A_RUN, "columns", "exclude", "weights", "categorical", "add", "where", "fill", "on")
 
 Record = dict[str, Any]
 
@@ -130,6 +136,7 @@ class _Run:
     ) -> None:
         self.path, self.cut, self.report = path, cut, report
         self.reading = {name: given.pop(name) for name in _READING if name in given}
+        self.preprocess = transform_names(given.pop("preprocess", ()))
         self.model = load_model(path) if path.exists() else None
         if self.model is None:
             if not self.reading.get("target"):
@@ -156,36 +163,53 @@ class _Run:
         if not (targets := list(roles.targets) or as_list(reading.get("target"))):
             raise OptionError(f"{self.path} does not name its target. Give {option('target')}.")
         began = model.method.options | asdict(self.asked)
-        began |= {"method": model.method.name, "weights": roles.weights, "target": _plain_names(targets)}
-        asked = given | {
-            "method": make_reducer(method).name if method else began["method"],
-            "weights": reading.get("weights") or roles.weights,
-            "target": _plain_names(as_list(reading.get("target")) or targets),
-        }
+        began |= {"method": model.method.name, "target": _plain_names(targets)} | _design_options(roles)
+        again = {name: reading[name] for name in ("weights", "where", "fill", "on") if reading.get(name)}
+        began["preprocess"] = [step.name for step in model.design.transforms]
+        again["preprocess"] = self.preprocess or began["preprocess"]
+        if reading.get("add"):
+            again["add"] = {name: own.text for name, own in parse_derived(reading["add"]).items()}
+        asked = (
+            given
+            | again
+            | {
+                "method": make_reducer(method).name if method else began["method"],
+                "target": _plain_names(as_list(reading.get("target")) or targets),
+            }
+        )
         for name, value in asked.items():
             if began.get(name) != value:
                 raise OptionError(
                     f"{self.path} began with {option(name)} {began.get(name)!r}, not {value!r}. "
                     "Use a new state for that."
                 )
-        self.reading |= {"target": targets, "weights": roles.weights}
+        self.reading["target"] = targets
 
     def _open(self, file: Found) -> FileSource:
-        reading = dict(self.reading)
-        columns = as_list(reading.pop("columns", None))
-        exclude = [*as_list(reading.pop("exclude", None)), *as_list(self.cut.by)]
+        reading = self.reading
+        exclude = [*as_list(reading.get("exclude")), *as_list(self.cut.by)]
         if self.model is None:
-            return scan([file], columns=columns, exclude=exclude, **reading)
-        source = scan_for(self.model.design, [file], **reading)
-        table = source.tables[0]
-        if (columns or self.reading.get("exclude")) and table.has_rows:
-            asked = select(table, source.selection.targets, columns, exclude, {})
-            if dropped := set(table.resolve(source.selection.predictors)) - {
-                *asked.predictors,
-                *asked.unused,
-            }:
+            reading = reading.copy()
+            reading["exclude"] = exclude
+            return scan([file], **reading)
+        source = scan_for(
+            self.model.design, [file], **{name: reading[name] for name in _OF_A_RUN if name in reading}
+        )
+        table, known = source.tables[0], source.selection.predictors
+        if any(reading.get(name) for name in ("columns", "exclude", "categorical")) and table.has_rows:
+            roles = replace(
+                source.roles, categorical=(*source.roles.categorical, *as_list(reading.get("categorical")))
+            )
+            asked = select(table, roles, reading.get("columns"), exclude)
+            own = {
+                *table.resolve([name for name in known if name not in roles.derived]),
+                *roles.derived.keys() & set(known),
+            }
+            if changed := (own - {*asked.predictors, *asked.unused}) | (
+                set(asked.roles.categorical) - set(source.roles.labelled)
+            ):
                 raise OptionError(
-                    f"{self.path} began with the column {dropped.pop()!r}, now left out. Use a new state for that."
+                    f"{self.path} began with the column {changed.pop()!r} in another part. Use a new state for that."
                 )
         return source
 
@@ -209,7 +233,7 @@ class _Run:
         self._save()
 
     def _take_blocks(self, source: FileSource, label: str) -> None:
-        model = self.model or new_stream(self.reducer, self.asked, source.design())
+        model = self.model or new_stream(self.reducer, self.asked, learn_design(source, self.preprocess))
         model = replace(model, design=replace(model.design, roles=source.roles))
         assert model.stream is not None
         history, ledger, first = model.stream.history, Ledger(model.stream.intake.runs), len(self.records)
@@ -235,6 +259,8 @@ class _Run:
             self.report.note(
                 f"{label}: rows that were taken in before have been edited since. The stream keeps them as they were."
             )
+        for note in unseen_notes(model.design, source.label_counts()):
+            self.report.note(f"{label}: {note}")
         if self.model is not None:
             self.model = replace(
                 model, provenance=self._counted(model, source.provenance(), ledger.opening, label)
@@ -249,12 +275,13 @@ class _Run:
             self.report.note(f"{label}: rows {facts['Rows']} ({facts['Missing']}).")
             left_out[opening or label] = found.rows_left_out, found.missing_cells
         counts, cells = zip((0, {}), *left_out.values())
-        return Provenance(
-            sum(counts) + model.stream.n_samples,
-            sum(counts),
-            known.totals_rows or found.totals_rows,
-            dict(sum(map(Counter, cells), Counter()).most_common()),
-            known.unused_columns or found.unused_columns,
+        total = known + found
+        return replace(
+            total,
+            rows_read=sum(counts) + total.rows_filtered + model.stream.n_samples,
+            rows_left_out=sum(counts),
+            missing_cells=dict(sum(map(Counter, cells), Counter()).most_common()),
+            unused_columns=known.unused_columns or found.unused_columns,
             command=self.report.command,
         )
 
@@ -269,6 +296,17 @@ class _Run:
         for record in self.records[self._reported :]:
             self.report.block(record, block_line(record))
         self._reported = len(self.records)
+
+
+def _design_options(roles: Roles) -> dict[str, Any]:
+    derived = {name: expression.text for name, expression in roles.derived.items()}
+    return {
+        "weights": roles.weights,
+        "where": roles.where and roles.where.text,
+        "fill": roles.fill,
+        "on": roles.key,
+        "add": derived,
+    }
 
 
 def _plain_names(names: list[str]) -> str:

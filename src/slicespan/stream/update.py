@@ -79,7 +79,7 @@ def with_block(
 
 def _checked_rows(design: Design, source: Source, pooled: bool) -> Chunk:
     known, given = design.schema, source.schema
-    source = source.encoded(design).load()
+    source = source.load().encoded(design)
     if given.has_levels:
         raise DataError(
             f"A stream takes no {option('covariate')}: it centres and slices each block as a whole."

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ..errors import DataError
 from ..model.model import Fitted, model_of
-from ..model.schema import numeric_axis
+from ..model.schema import band_runs, numeric_axis
 from .style import BLUE, COLOUR_MAP, GREY, PALETTE, RED, literal, prepared
 
 _MOST_EIGENVALUES, _MOST_BARS, _FEWEST_BANDS = 10, 25, 20
@@ -61,10 +61,8 @@ def loadings(model: Fitted, *, component: int = 0, intervals: Any = None, ax: Ax
     counted = axis is not None and np.array_equal(axis, axis[0] + np.arange(len(axis))) and axis[0] <= 1
     if axis is not None and len(names) > (2 * _MOST_BARS if counted else _FEWEST_BANDS):
         ax = prepared(ax, "column" if counted else f"wavelength ({names[0]} to {names[-1]})", label)
-        order = np.argsort(axis)
-        # A line is not drawn across bands that were left out.
-        gaps = np.flatnonzero(np.diff(axis[order]) > 5 * np.median(np.diff(axis[order]))) + 1
-        for run in np.split(order, gaps):
+        # A line is not drawn across bands that were left out, nor from one detector to the next.
+        for run in np.split(np.arange(len(axis)), band_runs(axis)[1:]):
             ax.plot(axis[run], values[run], color=PALETTE[component % 8], linewidth=1)
             if margins is not None:
                 ax.fill_between(
@@ -83,12 +81,18 @@ def loadings(model: Fitted, *, component: int = 0, intervals: Any = None, ax: Ax
         label,
         "column" if len(shown) == len(names) else f"the {len(shown)} largest of {len(names):,} columns",
     )
+    # The levels of a factor share a colour.
+    colours = np.full(len(names), BLUE)
+    for k, position in enumerate(model.design.factors):
+        colours[model.design.starts[position] :][: len(model.design.factors[position].indicated)] = PALETTE[
+            1 + k % 5
+        ]
     cancelled = np.isin(shown, reduction.diagnostics().cancelling)
     ax.barh(
         np.arange(len(shown)),
         values[shown],
         xerr=None if margins is None else margins[shown],
-        color=[GREY if own else BLUE for own in cancelled],
+        color=[GREY if own else colours[column] for own, column in zip(cancelled, shown)],
         error_kw={"elinewidth": 1},
     )
     if cancelled.any() and (

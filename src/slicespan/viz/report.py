@@ -70,10 +70,10 @@ def write_report(
     if data is not None and not isinstance(data, FileSource):
         if not targets:
             raise OptionError(f"This model does not name its target. Give {option('target')}.")
-        data = scan_for(model.first_design, data, target=targets, covariate=roles.covariate, **reading)
+        data = scan_for(model.first_design, data, target=targets, **reading)
     check_outputs([Path(path)], [*inputs, *(data.paths() if data else [])])
     target = ", ".join(data.roles.targets if data else targets) or "y"
-    shown = shown_rows(model, data.with_columns(model.first_design.inputs.names)) if data else None
+    shown = shown_rows(model, data.replaying(model.first_design)) if data else None
     if model.stream and (events := _events(model.stream.history.table)).rows:
         summary.tables.append(events)
     drawings = _drawings(model, target, shown)
@@ -111,10 +111,11 @@ def _finding(model: Model, target: str) -> str:
     sizes = sizes if margins is None else sizes - margins[0] * reduction.scale
     if len(cancelling := list(reduction.diagnostics().cancelling)) < p:
         sizes[cancelling] = -np.inf
+    sizes, names = np.maximum.reduceat(sizes, model.design.starts), model.design.inputs.column_names()
     order = np.argsort(-sizes)[: np.clip(np.sum(sizes > 0), 1, 3)]
     count = "one combination" if d == 1 else f"{d} combinations"
     sentences = [
-        f"What the {p:,} predictors say about {target} is summed up by {count} of them, "
+        f"What the {len(names):,} predictors say about {target} is summed up by {count} of them, "
         f"after reading {model.n_samples:,.0f} rows.",
         f"{'It' if d == 1 else 'The first'} leans most on {', '.join(names[k] for k in order)}.",
     ]

@@ -9,8 +9,7 @@ from ..core.arrays import Array, to_host
 from ..core.chunk import Chunk
 from ..core.folds import distinct_rows, thinned
 from ..core.spline import fit_spline
-from ..data.inputs import as_source
-from ..data.matching import matching, per_row, student_weights
+from ..data.matching import new_rows, per_row, student_weights
 from ..errors import DataError
 from ..model.model import Fitted, model_of
 from .style import BLUE, COLOUR_MAP, GREY, MOST_POINTS, PALETTE, RED, bulk, cloud, frame, literal, prepared
@@ -20,7 +19,7 @@ _LINK_ROWS = 20_000
 
 def _indices_and_response(model: Fitted, X: Any, y: Any) -> tuple[Array, Array]:
     fitted = model_of(model)
-    source = matching(as_source(X), fitted.first_design.inputs).unlabelled()
+    source = new_rows(fitted.first_design, X).unlabelled()
     indices, y = np.asarray(per_row(source, lambda rows: fitted.transform(rows.X))), np.asarray(y)
     if len(y) != len(indices):
         raise DataError(f"X has {len(indices):,} rows but y has {len(y):,}.")
@@ -135,7 +134,7 @@ def weights(
         raise DataError("This plot needs a StudentSIR, and X and y unless it has just been fitted in memory.")
     values = reduction.training_weights
     if X is not None:
-        values = student_weights(fitted, matching(as_source(X, y), fitted.first_design.inputs))
+        values = student_weights(fitted, new_rows(fitted.first_design, X, y))
     return ranked_weights(to_host(values), None if names is None else np.asarray(names), n_named, ax)
 
 

@@ -75,8 +75,8 @@ def _batches(source: FileSource) -> Any:
     identifier = _identifier(source)
     carried = [*([identifier] if identifier else []), *source.selection.targets[: source.schema.labels]]
     read = 0
-    for rows, complete, columns, _ in source.screened(carried):
-        positions = np.arange(rows.n_rows) if complete is None else np.flatnonzero(complete)
+    for rows, kept, columns, _ in source.screened(carried):
+        positions = np.arange(rows.n_rows) if kept is None else np.flatnonzero(kept)
 
         def name(row: int, positions: Any = positions, columns: Any = columns, read: int = read) -> str:
             return (
@@ -90,4 +90,4 @@ def _batches(source: FileSource) -> Any:
         )
         if rows.n_rows:
             yield rows, labels, name
-        read += rows.n_rows if complete is None else len(complete)
+        read += rows.n_rows if kept is None else len(kept)

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from copy import copy
-from dataclasses import replace
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
 from ...core.chunk import Chunk, add_all
 from ...errors import DataError
+from ...model.schema import Schema
 from ..audit import Audit
 from ..readers.table import STDIN, Table, listed_rows
-from ..screening import MissingValues, screen
+from ..screening import screen
 from ..selection import Selection
 from ..source import ROWS_PER_PART, RowsLeftOut
 from ..totals import ColumnTotals
@@ -27,11 +27,11 @@ class _FilePart:
     audit: Audit | None = None
     #: The chunks of a text file, which is parsed only once.
     parsed: list[Chunk] | None = None
-    #: The foot of a file's earlier parts, once they have shown that this part ends in their totals.
+    #: The totals of a file's earlier parts, once they have shown that this part ends in their totals.
     above: ColumnTotals | None = None
 
-    def __init__(self, pieces: list[tuple[int, Table]], selection: Selection, missing: MissingValues) -> None:
-        self._pieces, self._selection, self._missing = pieces, selection, missing
+    def __init__(self, pieces: list[tuple[int, Table]], selection: Selection) -> None:
+        self._pieces, self._selection = pieces, selection
 
     def __iter__(self) -> Iterator[Chunk]:
         if self.parsed is not None:
@@ -40,16 +40,33 @@ class _FilePart:
         self.audit = Audit()
         for number, table in self._pieces:
             batch, start = None, number * ROWS_PER_PART
-            for batch in screen(table, self._selection, self._missing, self.audit, start, foot=self.above):
+            for batch in screen(table, self._selection, self.audit, start, totals=self.above):
                 yield batch.rows
             if batch is not None:
-                self.audit.feet.append((number, batch.foot.trimmed()))
+                self.audit.part_totals.append((number, batch.totals.trimmed()))
 
 
 def _parsed(part: _FilePart) -> _FilePart:
     parsed = copy(part)
     parsed.parsed = list(parsed)
     return parsed
+
+
+class _QuickLook(Cluster):
+    """The files' y and factors alone."""
+
+    def __init__(
+        self, parts: list[_FilePart], schema: Schema, take_audit: Callable[[Audit, bool], None]
+    ) -> None:
+        super().__init__(parts, schema)
+        self._take_audit = take_audit
+
+    def reduce(self, function: Callable[[Chunk], Any]) -> Any:
+        result, audit = self._compute(function)
+        assert audit is not None
+        audit.refuse_empty()
+        self._take_audit(audit, False)
+        return result
 
 
 class FileCluster(Cluster):
@@ -59,10 +76,9 @@ class FileCluster(Cluster):
         self,
         tables: list[Table],
         selection: Selection,
-        missing: MissingValues,
-        take_audit: Callable[[Audit], None],
+        take_audit: Callable[[Audit, bool], None],
     ) -> None:
-        self._take_audit, schema = take_audit, selection.schema()
+        self._take_audit, schema = take_audit, selection.schema
         n_listed_rows = listed_rows(tables)
         if any(table.path == STDIN for table in tables):
             raise DataError(
@@ -71,7 +87,7 @@ class FileCluster(Cluster):
         pieces = [(number, piece) for number, table in enumerate(tables) for piece in table.parts()]
         if not pieces:
             Audit().refuse_empty()
-        parts = [_FilePart([piece], selection, missing) for piece in pieces]
+        parts = [_FilePart([piece], selection) for piece in pieces]
         self._last_parts = {number: part for (number, piece), part in zip(pieces, parts) if piece.n_rows}
         if n_listed_rows is None:
             # Text is parsed once. A binary file among it is read in each pass, as it is by itself.
@@ -81,20 +97,18 @@ class FileCluster(Cluster):
             ]
             super().__init__(list(dask.persist(*kept)), schema)
             return
-        y_alone = replace(selection, predictors=[])
+        y_alone = selection.for_responses()
         step = -(-_RESPONSE_ROWS_PER_TASK * len(pieces) // max(n_listed_rows, 1))
-        light = [_FilePart(pieces[k : k + step], y_alone, missing) for k in range(0, len(pieces), step)]
-        super().__init__(parts, schema, Cluster(light, schema))
+        light = [_FilePart(pieces[k : k + step], y_alone) for k in range(0, len(pieces), step)]
+        super().__init__(parts, schema, _QuickLook(light, schema, take_audit))
 
     def reduce(self, function: Callable[[Chunk], Any]) -> Any:
         result, audit = self._compute(function)
         assert audit is not None
-        audit.refuse_placeholders()
+        audit.placeholders.refuse()
         audit.refuse_empty()
-        self._take_audit(audit)
-        miscounted = (
-            self._responses is not None and self._responses.n_rows != audit.rows_read - audit.rows_left_out
-        )
+        self._take_audit(audit, True)
+        miscounted = self._responses is not None and self._responses.n_rows != audit.rows_kept
         if self._found_totals(audit) or miscounted:
             self._responses = self._n_rows = self._sample = self._preview = None
             raise RowsLeftOut
@@ -103,8 +117,8 @@ class FileCluster(Cluster):
     def _found_totals(self, audit: Audit) -> bool:
         """Tell a file's last part if its last row sums the file, which no one part can show."""
         found = False
-        for number, entries in groupby(audit.feet, key=itemgetter(0)):
-            *earlier, last = (foot for _, foot in entries)
+        for number, entries in groupby(audit.part_totals, key=itemgetter(0)):
+            *earlier, last = (totals for _, totals in entries)
             if (
                 earlier
                 and self._last_parts[number].above is None

@@ -13,6 +13,7 @@ _PARQUET = (".parquet", ".pq", ".parq")
 _FITS = (".fits", ".fit", ".fts")
 _EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _TEXT = (".csv", ".tsv", ".txt")
+_ASTRONOMY = (".ecsv", ".vot", ".tbl")
 _COMPRESSED = (".gz", ".bz2", ".xz")
 
 
@@ -20,6 +21,9 @@ class Found(NamedTuple):
     path: Path
     #: The folder that was named, if the file was found under one.
     root: Path | None = None
+
+    def absolute(self) -> "Found":
+        return Found(self.path.absolute(), self.root and self.root.absolute())
 
 
 def expand(paths: Any) -> list[Found]:
@@ -32,32 +36,62 @@ def expand(paths: Any) -> list[Found]:
         path = Path(given).expanduser()
         literal = path == STDIN or path.exists()
         matches = [path] if literal else sorted(map(Path, glob.glob(str(path), recursive=True)))
+        matches = [match for match in matches if literal or _is_table(match) or not _beside_a_cube(match)]
         if not matches:
             raise DataError(f"{given}: no such file.")
         for match in matches:
+            if match.is_dir() or not literal:
+                _refuse_versioned(match if match.is_dir() else match.parent)
             found += (
                 [Found(file, match) for file in _files_under(match)] if match.is_dir() else [Found(match)]
             )
     if not found:
         raise DataError("No file was given.")
-    return list({_identity(file.path): file for file in found}.values())
+    distinct: dict[Path, Found] = {}
+    for file in found:
+        if (identity := _identity(file.path)) not in distinct or file.path.suffix.lower() != ".hdr":
+            distinct[identity] = file
+    return list(distinct.values())
+
+
+def _is_table(path: Path) -> bool:
+    return format_suffix(path) in (*_PARQUET, *_FITS, *_EXCEL, *_TEXT, *_ASTRONOMY, ".npy")
+
+
+def _beside_a_cube(path: Path) -> bool:
+    from .envi import is_beside_a_cube
+
+    return is_beside_a_cube(path)
 
 
 def _identity(path: Path) -> Path:
-    """A cube's header and its data file are one input."""
+    """A cube's header and its data file are one input. The data file stands for both, since it may have any ending."""
+    if _is_table(path):
+        return path.resolve()
     from .envi import find_header
 
-    tabular = format_suffix(path) in (*_PARQUET, *_FITS, *_EXCEL, *_TEXT, ".npy")
-    return (path if tabular else find_header(path) or path).resolve()
+    return (find_header(path) or path).resolve()
+
+
+def _refuse_versioned(folder: Path) -> None:
+    """Such a table keeps the files of deleted and rewritten rows, and only its log says which count."""
+    for own in (folder.resolve(), *folder.resolve().parents):
+        for log, kind in (("_delta_log", "Delta Lake"), (".hoodie", "Hudi")):
+            if (own / log).is_dir():
+                raise DataError(
+                    f"{own} is a {kind} table, whose files include deleted rows. Export it as plain Parquet."
+                )
 
 
 def _files_under(folder: Path) -> list[Path]:
+    for log in folder.rglob("_delta_log"):
+        _refuse_versioned(log)
     # Names that start with a dot or an underscore are the bookkeeping of Spark and its kin.
     files = sorted(
         file
         for file in folder.rglob("*")
         if file.is_file()
-        and format_suffix(file) in (*_PARQUET, *_FITS, *_TEXT, ".npy")
+        and format_suffix(file) in (*_PARQUET, *_FITS, *_TEXT, *_ASTRONOMY, ".npy")
         and not any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
     )
     if not files:
@@ -74,29 +108,41 @@ def format_suffix(path: Path) -> str:
 def open_table(
     path: Path, wanted: Sequence[str] = (), spelling: Spelling = Spelling(), root: Path | None = None
 ) -> Table:
-    """Open a file by its ending. In text, the header is the row that names the `wanted` columns."""
-    suffix = format_suffix(path)
+    """Open a file by its ending. The `wanted` columns tell a text file's header, and which sheet or table is meant."""
     with reading(path):
-        if suffix in _PARQUET:
-            from .parquet import ParquetTable
+        table = _opened(path, wanted, spelling, root)
+        table.refuse_if_changed()
+        return table
 
-            return ParquetTable(path, root)
-        if suffix in _FITS:
-            from .fits import FitsTable
 
-            return FitsTable(path)
-        if suffix == ".npy":
-            from .npy import NpyTable
+def _opened(path: Path, wanted: Sequence[str], spelling: Spelling, root: Path | None) -> Table:
+    suffix = format_suffix(path)
+    if suffix in _PARQUET:
+        from .parquet import ParquetTable
 
-            return NpyTable(path)
-        if suffix in _EXCEL:
-            from .excel import open_sheet
+        return ParquetTable(path, root)
+    if suffix in _FITS:
+        from .fits import FitsTable
 
-            return open_sheet(path, wanted, spelling)
-        from .envi import Cube, find_header
+        return FitsTable(path, wanted)
+    if suffix == ".npy":
+        from .npy import NpyTable
 
-        if suffix not in _TEXT and find_header(path):
-            return Cube(path)
-        from .text import DelimitedTable
+        return NpyTable(path)
+    if suffix in _EXCEL:
+        from .excel import open_sheet
 
-        return DelimitedTable(path, wanted, spelling)
+        return open_sheet(path, wanted, spelling)
+    if not _is_table(path):
+        from .envi import find_header, open_envi
+
+        if find_header(path):
+            return open_envi(path)
+    if suffix not in (".csv", ".tsv") and path.is_file():
+        from .astronomy import astropy_format, read_with_astropy
+
+        if form := astropy_format(path, suffix):
+            return read_with_astropy(path, form)
+    from .text import DelimitedTable
+
+    return DelimitedTable(path, wanted, spelling)

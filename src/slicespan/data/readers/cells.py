@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ...core.arrays import Array
 from ...errors import DataError, option
@@ -25,6 +24,8 @@ MISSING_WORDS = [
     "missing",
     "-",
     "--",
+    "---",
+    "----",
     "–",
     "—",
     "?",
@@ -99,6 +100,9 @@ def to_matrix(batch: Any, decimal: str = ".", missing: Iterable[str] = ()) -> Ar
         columns = []
         for name, column in zip(batch.schema.names, batch.columns):
             column = decoded(column)
+            if column.type == pa.float64():
+                columns.append(column)
+                continue
             try:
                 parsed = _parse(column.cast(pa.string()), decimal, missing) if is_text(column) else column
             except StrayCell as stray:
@@ -111,6 +115,8 @@ def to_matrix(batch: Any, decimal: str = ".", missing: Iterable[str] = ()) -> Ar
 
 
 def _parse(column: Any, decimal: str, missing: Iterable[str]) -> Any:
+    import pyarrow.compute as pc
+
     text = pc.utf8_lower(pc.utf8_trim(column, SPACES))
     absent = pc.is_in(text, pa.array([*_MISSING, *(word.lower() for word in missing)]))
     text = pc.if_else(absent, None, text)
@@ -144,15 +150,8 @@ def _parse(column: Any, decimal: str, missing: Iterable[str]) -> Any:
 
 
 def _rewrite(text: Any, *rules: tuple[str, str]) -> Any:
+    import pyarrow.compute as pc
+
     for pattern, replacement in rules:
         text = pc.replace_substring_regex(text, pattern, replacement)
     return text
-
-
-def to_labels(column: Any, missing: Iterable[str] = ()) -> Any:
-    """Return an Arrow column as trimmed text, with nulls for missing values."""
-    text = pc.utf8_trim(column.cast(pa.string()), SPACES)
-    # "None" and "-" are common classes, so only the plainest marks count as missing here.
-    return pc.if_else(
-        pc.is_in(text, pa.array(["", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", *missing])), None, text
-    )

@@ -1,4 +1,4 @@
-"""The first table of a FITS file, with its null values and scaling applied."""
+"""A table of a FITS file, with its null values and scaling applied."""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -11,12 +11,18 @@ import numpy as np
 from ...core.arrays import Array
 from ...errors import DataError
 from .gridded import GriddedTable
-from .table import distinct_names, require
+from .table import distinct_names, plain, require
 
 
 class FitsTable(GriddedTable):
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, wanted: Sequence[str]) -> None:
+        """Open the first table that has the most of the `wanted` columns."""
+        self.path, fits = path, require("astropy.io.fits", "fits")
+        with self._units() as units:
+            tables = [k for k, unit in enumerate(units) if isinstance(unit, fits.BinTableHDU | fits.TableHDU)]
+            if not tables:
+                raise DataError(f"{path} holds no table, only images.")
+            self._number = max(tables, key=lambda k: _count_known(wanted, units[k].columns.names))
         with self._table() as hdu:
             self.n_rows = hdu.header["NAXIS2"]
             head = hdu.data[:1]
@@ -28,20 +34,19 @@ class FitsTable(GriddedTable):
             ]
         names = distinct_names([place[0] for place in places], self.label)
         self._places = {name: place[1:] for name, place in zip(names, places)}
-        self._classify(names)
+        self.classify(names)
+
+    @contextmanager
+    def _units(self) -> Iterator[Any]:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("error", "File may have been truncated")
+            with require("astropy.io.fits", "fits").open(self.path) as units:
+                yield units
 
     @contextmanager
     def _table(self) -> Iterator[Any]:
-        fits = require("astropy.io.fits", "fits")
-        with warnings.catch_warnings():
-            warnings.filterwarnings("error", "File may have been truncated")
-            with fits.open(self.path) as units:
-                table = next(
-                    (unit for unit in units if isinstance(unit, fits.BinTableHDU | fits.TableHDU)), None
-                )
-                if table is None:
-                    raise DataError(f"{self.path} holds no table, only images.")
-                yield table
+        with self._units() as units:
+            yield units[self._number]
 
     def read(self, names: Sequence[str], first: int, last: int) -> list[Array]:
         columns: list[Array] = []
@@ -68,5 +73,11 @@ def _is_null(raw: Array, values: Array, null: Any) -> Any:
         return raw == 0
     if null in (None, "") or raw.dtype.kind not in "iu":
         return False
-    # For unsigned columns astropy writes the value after scaling, which no stored value could equal.
-    return (raw if null <= np.iinfo(raw.dtype).max else values) == null
+    # For unsigned columns astropy writes the value after scaling. Other writers take an end of the stored range.
+    after_scaling = values.dtype.kind == "u" and null >= 0 and null != np.iinfo(raw.dtype).max
+    return (values if after_scaling else raw) == null
+
+
+def _count_known(wanted: Sequence[str], names: Sequence[str]) -> int:
+    own = set(map(plain, names))
+    return sum(plain(name) in own or plain(name).rpartition("_")[0] in own for name in wanted)

@@ -14,7 +14,7 @@ from .table import NUMBER, Spelling, distinct_names, plain
 _SEPARATORS = "\t;|, "
 # Columns are classified from this many cells in all, within these bounds on the rows.
 _HEAD_CELLS, _HEAD_ROWS = 8000, (12, 1000)
-_MAX_TITLE_LINES = 500
+_MAX_TITLE_LINES, _MAX_UNIT_ROWS = 500, 4
 
 
 @dataclass
@@ -44,7 +44,10 @@ def is_ignorable(line: str, separator: str, ragged: bool = True) -> bool:
 
 def find_layout(lines: list[str], wanted: Sequence[str], spelling: Spelling, label: str) -> TextLayout:
     """The header is the row that names the `wanted` columns, under the separator that gives the rows its width."""
-    n_lines, decimal, lines = len(lines), spelling.decimal, lines[: _MAX_TITLE_LINES + _HEAD_ROWS[1]]
+    # Any number of comments may open a file. The last few stay, since one of them may be the header.
+    n_comments = max(next((k for k, line in enumerate(lines) if line.strip()[:1] not in "#"), 0) - 20, 0)
+    n_lines, decimal = len(lines) - n_comments, spelling.decimal
+    lines = lines[n_comments:][: _MAX_TITLE_LINES + _HEAD_ROWS[1]]
     if not any(line.strip() for line in lines):
         raise DataError(f"{label} is empty.")
     names = {plain(name) for name in wanted}
@@ -60,8 +63,11 @@ def find_layout(lines: list[str], wanted: Sequence[str], spelling: Spelling, lab
         if marks
         else rows
     )
-    if len(rows) > 2 and _holds_units(rows[0][1], rows[1:]):
-        start, rows = rows[0][0], rows[1:]
+    for _ in range(_MAX_UNIT_ROWS):
+        if len(rows) > 2 and _holds_units(rows[0][1], rows[1:]):
+            start, rows = rows[0][0], rows[1:]
+    while start < len(lines) and "--" in lines[start] and is_ignorable(lines[start], separator, ragged=False):
+        start += 1
     columns = list(zip(*(cells for _, cells in rows))) or [()] * width
     kinds = {name: kind_of_cells(name, cells) for name, cells in zip(distinct_names(titles, label), columns)}
     numeric = [cells for cells, kind in zip(columns, kinds.values()) if kind == NUMBER]
@@ -74,7 +80,9 @@ def find_layout(lines: list[str], wanted: Sequence[str], spelling: Spelling, lab
     words = {
         plain(cell) for cells, kind in zip(columns, kinds.values()) if kind != NUMBER for cell in cells[:-10]
     }
-    return TextLayout(separator, decimal, kinds, start, words, has_more=bool(rows) and rows[-1][0] < n_lines)
+    return TextLayout(
+        separator, decimal, kinds, n_comments + start, words, has_more=bool(rows) and rows[-1][0] < n_lines
+    )
 
 
 #: A row's cells, with the number of the line that it ends on.

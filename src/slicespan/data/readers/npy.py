@@ -18,7 +18,7 @@ class NpyTable(GriddedTable):
         if array.ndim != (1 if fields else 2) or any(array.dtype[name].shape for name in fields or ()):
             raise DataError(f"{path} holds an array of shape {array.shape}, not a table of rows and columns.")
         self.n_rows = len(array)
-        self._classify(fields or [f"x{k}" for k in range(array.shape[1])])
+        self.classify(fields or [f"x{k}" for k in range(array.shape[1])])
 
     def _rows(self, first: int, last: int) -> Array:
         return np.asarray(np.load(self.path, mmap_mode="r", allow_pickle=False)[first:last])

@@ -7,14 +7,21 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from ...core.arrays import Array
 from ...errors import DataError, SlicespanError
 from ...tables import listing
 
+if TYPE_CHECKING:
+    from .envi import Cube
+
 STDIN = Path("-")
 NUMBER = "number"
+#: The kind of the columns that a target file brings.
+JOINED = "in the target file"
 _BATCH_BYTES = 2**22
 
 
@@ -32,6 +39,16 @@ class Spelling(NamedTuple):
     missing_words: Sequence[str] = ()
 
 
+class Partners(NamedTuple):
+    """For each row, which of a target file's keys it has, or −1."""
+
+    positions: Array
+    n_keys: int
+
+    def matched(self) -> Array:
+        return np.bincount(self.positions + 1, minlength=self.n_keys + 1)[1:] > 0
+
+
 class Batch(NamedTuple):
     #: The numeric columns as a matrix of floats, with NaN where a value is missing.
     numbers: Array
@@ -39,6 +56,11 @@ class Batch(NamedTuple):
     carried: list[Any]
     #: How many closing rows bear a label such as "mean".
     n_suspect: int = 0
+    partners: Partners | None = None
+
+    def take(self, rows: Array) -> "Batch":
+        partners = self.partners and self.partners._replace(positions=self.partners.positions[rows])
+        return Batch(self.numbers[rows], [column.take(rows) for column in self.carried], 0, partners)
 
 
 class Table(ABC):
@@ -53,6 +75,7 @@ class Table(ABC):
     totals_rows = 0
     #: Further words that mark a missing value.
     missing_words: Sequence[str] = ()
+    _stamps: list[tuple[int, int]] | None = None
 
     @abstractmethod
     def batches(self, numeric: Sequence[str], carried: Sequence[str]) -> Iterator[Batch]:
@@ -65,6 +88,32 @@ class Table(ABC):
     def files(self) -> list[Path]:
         """Return every file that reading this table opens."""
         return [self.path]
+
+    @property
+    def image(self) -> "Cube | None":
+        """The cube whose pixels the rows are, if they are."""
+        return None
+
+    def holds_text(self, name: str) -> bool:
+        return self.kinds[name] == "text"
+
+    def scaling(self, names: Sequence[str]) -> tuple[Array, Array] | None:
+        """Return the gains and offsets of columns that `batches` gives as they are stored."""
+        return None
+
+    def carried_type(self, name: str) -> Any:
+        """Return a column's Arrow type, if the file declares one and holds a value of it."""
+        return None
+
+    def refuse_if_changed(self) -> None:
+        """Call on opening and after each reading: passes over a file that changes would mix two data sets."""
+        if self.n_rows is not None:
+            stamps = [(own.st_size, own.st_mtime_ns) for own in map(Path.stat, self.files())]
+            self._stamps = self._stamps or stamps
+            if stamps[: len(self._stamps)] != self._stamps:
+                raise DataError(
+                    f"{self.label} changed while it was being read. Run again once it is complete."
+                )
 
     @property
     def has_rows(self) -> bool:

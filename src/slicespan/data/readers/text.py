@@ -1,36 +1,31 @@
 """CSV and its kin: any separator and encoding, compressed or on standard input."""
 
-import bz2
-import codecs
 import csv
-import gzip
 import io
-import lzma
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice, repeat, takewhile
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
-from charset_normalizer import from_bytes
 from pyarrow import csv as arrow_csv
 
 from ...core.arrays import Array
 from ...core.threads import parallel_map
 from ...errors import DataError
-from .cells import MISSING_WORDS, StrayCell, to_labels, to_matrix
+from .cells import MISSING_WORDS, StrayCell, is_number, to_matrix
+from .decoding import decoded_blocks, open_bytes
 from .footer import FOOTER_LINES, Body, cut_footer
 from .kinds import kind_of_cells
 from .layout import find_layout, is_ignorable, squeezed
 from .table import NUMBER, STDIN, Batch, Spelling, Table
 
-_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _HEAD_BYTES, _BLOCK_BYTES = 2**20, 2**21
 MAX_LINE_BYTES = 2**26
+_UNCOMMENTED = re.compile(r"[\r\n][^#\r\n]")
 
 #: Words an error in a block, given how many rows and lines came before the block.
 _Fault = Callable[[int, int], DataError]
@@ -44,7 +39,7 @@ class DelimitedTable(Table):
         texts, head = self._texts(), ""
         for text in texts:
             head += text
-            if head.count("\n") + head.count("\r") > 40 or len(head) > MAX_LINE_BYTES:
+            if next(islice(_UNCOMMENTED.finditer(head), 20, None), None) or len(head) > MAX_LINE_BYTES:
                 break
         else:
             head += "\n"
@@ -67,8 +62,10 @@ class DelimitedTable(Table):
         for batch in self.batches([], empty) if empty else ():
             for name, column in zip(empty, batch.carried):
                 if self.kinds[name] == "empty":
-                    cells = to_labels(column, self.missing_words).drop_null().unique()[:1000]
-                    self.kinds[name] = kind_of_cells(name, cells.to_pylist())
+                    cells = column.unique()[:1000].to_pylist()
+                    self.kinds[name] = kind_of_cells(
+                        name, [cell for cell in cells if cell.strip() not in self.missing_words]
+                    )
             if all(self.kinds[name] != "empty" for name in empty):
                 break
 
@@ -81,31 +78,12 @@ class DelimitedTable(Table):
             return io.BytesIO(self._content)
         if self.path == STDIN:
             return sys.stdin.buffer
-        return _OPENERS.get(self.path.suffix.lower(), open)(self.path, "rb")
+        return open_bytes(self.path)
 
     def _texts(self) -> Iterator[str]:
         with self._open() as stream:
-            first = stream.read(_HEAD_BYTES)
-            # Whole lines, so that the sample does not end inside a character.
-            sample = (
-                first
-                if len(first) < _HEAD_BYTES
-                else first[: first.rfind(b"\n") // 4 * 4 or None].rstrip(bytes(range(128, 256)))
-            )
-            match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
-            if match is None or "\0" in str(match):
-                raise DataError(
-                    f"{self.label} is not text in UTF-8, UTF-16 or Windows-1252, nor a format that its name gives."
-                )
-            encoding = "utf_8_sig" if match.encoding in ("ascii", "utf_8") else match.encoding
-            try:
-                yield from codecs.iterdecode(
-                    chain([first], iter(lambda: stream.read(_BLOCK_BYTES), b"")), encoding
-                )
-            except UnicodeDecodeError:
-                raise DataError(
-                    f"{self.label} changes its text encoding part way. Save it again as UTF-8."
-                ) from None
+            sizes = chain([_HEAD_BYTES], repeat(_BLOCK_BYTES))
+            yield from decoded_blocks(takewhile(bool, map(stream.read, sizes)), self.label)
 
     def _blocks(self) -> Iterator[Body]:
         """Yield the text below the header in whole rows, without a footer."""
@@ -157,18 +135,26 @@ class DelimitedTable(Table):
             rows, lines = rows + len(result.numbers), lines + n_lines
 
     def _open_quote(self, block: str) -> _Fault | None:
-        """Arrow lets a quote that is never closed swallow the rows after it."""
-        reader = csv.reader(io.StringIO(block, newline=""), delimiter=self._layout.separator, strict=True)
-        done = 0
+        """Arrow lets a stray quote swallow the rows up to the next one, or to the end."""
+        separator, done = self._layout.separator, 0
+        reader = csv.reader(io.StringIO(block, newline=""), delimiter=separator, strict=True)
         try:
-            for _ in reader:
+            for cells in reader:
+                # A cell of several lines is a swallowed row if it holds as many separators as a row does.
+                several = (cell for cell in cells if "\n" in cell or "\r" in cell)
+                if reader.line_num > done + 1 and any(
+                    _holds_rows(cell, separator, len(self.kinds)) for cell in several
+                ):
+                    break
                 done = reader.line_num
+            else:
+                return None
         except csv.Error:
-            if reader.line_num > done + 1 or block.count('"') % 2:
-                return lambda _, lines: DataError(
-                    f"{self.label}: line {lines + done + 1} opens a quote that it does not close."
-                )
-        return None
+            if reader.line_num <= done + 1 and not block.count('"') % 2:
+                return None
+        return lambda _, lines: DataError(
+            f"{self.label}: line {lines + done + 1} opens a quote that it does not close."
+        )
 
     def _read_block(
         self, block: str, data: Array, numeric: Sequence[str], carried: Sequence[str]
@@ -250,3 +236,9 @@ def _end_of_rows(text: str) -> int:
                 return earlier + 1
             inside = earlier
     return cut + 1
+
+
+def _holds_rows(cell: str, separator: str, width: int) -> bool:
+    lines = cell.splitlines()
+    pieces = [piece for line in lines for piece in line.split(separator)]
+    return len(pieces) - len(lines) == (len(lines) - 1) * (width - 1) and any(map(is_number, pieces))

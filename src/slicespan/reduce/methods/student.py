@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ... import options
-from ...core.arrays import Array, centred, or_one, placed_like, robust_location, row_squares
+from ...core.arrays import Array, centred, is_rounding, or_one, placed_like, robust_location, row_squares
 from ...core.bases import Basis, basis_times
 from ...core.chunk import Chunk
 from ...core.folds import distinct_rows
@@ -120,7 +120,8 @@ def _view(sample: Chunk, basis: Basis, rescale: bool) -> Array | None:
     view = np.eye(len(regular))[:, regular]
     if len(regular) <= affordable:
         # Take out what the dominated columns explain, or their rare rows would look like outliers.
-        dominated, sizes = z[:, ~regular], or_one(np.abs(z[:, ~regular]).max(axis=0))
+        dominated, sizes = z[:, ~regular], np.abs(z[:, ~regular]).max(axis=0, initial=0)
+        sizes[is_rounding(sizes, median[~regular])] = np.inf
         terms = np.column_stack([dominated / sizes, basis_times(basis(sample), np.eye(basis.size))])
         root = np.sqrt(sample.w / (lengths + regular.sum() + 1))[:, None]
         view[~regular] = (
