@@ -105,7 +105,7 @@ def with_cell(row, column, value):
         (TABLE.to_csv(index=False, sep=";", decimal=",").replace(";", ","), "If commas mark decimals"),
         ("a;y\n" + "1,234;5\n" * 9, "decimals or thousands"),
         (
-            TABLE.assign(b=[1.5, *[None] * 59], count=[None, *range(59)]).to_csv(),
+            TABLE.assign(b=[1.5, *[None] * 59], count=[None, *range(0, 177, 3)]).to_csv(),
             "All 60 rows have a missing value .'b' in 59",
         ),
         (

@@ -16,7 +16,7 @@ _MANY_VALUES = 12
 _NEAR, _NEAR_CONVENTIONAL, _OUTNUMBERING = 0.2, 0.5, 4
 # No measurement has these values, so they count even once.
 _UNMISTAKABLE, _ENORMOUS = (-999.0, -9999.0), 1e30
-_PREVIEW_ROWS = 64
+_PREVIEW_ROWS = 200
 
 
 def _all_nines(values: Array) -> Array:
@@ -50,24 +50,26 @@ class Placeholders:
     counts: Counter[tuple[str, float]] = field(default_factory=Counter)
     near: Counter[tuple[str, float]] = field(default_factory=Counter)
     needed: dict[tuple[str, float], float] = field(default_factory=dict)
-    n_batches: int = 0
+    #: By column: the values between which nothing is far out, going by the first batch.
+    fences: Array | None = field(default=None, compare=False)
 
     def __add__(self, other: "Placeholders") -> "Placeholders":
-        return Placeholders(
-            self.counts + other.counts, self.near + other.near, other.needed | self.needed, self.n_batches + 1
-        )
+        return Placeholders(self.counts + other.counts, self.near + other.near, other.needed | self.needed)
 
     def take(self, values: Array, names: list[str], selected: Array | None) -> None:
         """Look closely at all far-out columns of a first batch, and then at those that end in a conventional value."""
         if not values.size:
             return
+        ends, first = np.array([np.fmin.reduce(values), np.fmax.reduce(values)]), self.fences is None
         with np.errstate(all="ignore"):
-            ends = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
-            suspects = _conventional(ends).any(axis=0) | (not self.n_batches)
-            self.n_batches += 1
-            if repeated := {name for (name, _), count in self.counts.items() if count > 2}:
-                suspects |= np.isin(names, list(repeated))
-            for column in _far_out(values, ends, np.flatnonzero(suspects)).tolist():
+            if self.fences is None:
+                self.fences = _fences(values, ends)
+            suspects = np.flatnonzero(_beyond(ends, self.fences))
+            if not first and len(suspects):
+                repeated = {name for (name, _), count in self.counts.items() if count > 2}
+                known = np.array([names[column] in repeated for column in suspects])
+                suspects = suspects[known | _conventional(ends[:, suspects]).any(axis=0)]
+            for column in suspects.tolist():
                 self._tally(
                     names[column], values[:, column] if selected is None else values[selected, column]
                 )
@@ -124,16 +126,19 @@ class Placeholders:
         )
 
 
-def _far_out(values: Array, ends: Array, columns: Array) -> Array:
-    """Return those of some columns that end well beyond the bulk of a few of their rows."""
-    if not len(columns):
-        return columns
-    preview, ends = values[:: max(len(values) // _PREVIEW_ROWS, 1), columns], ends[:, columns]
+def _fences(values: Array, ends: Array) -> Array:
+    """Return, from a few rows, the bulk of each column widened by its own width on each side."""
+    preview = values[:: max(len(values) // _PREVIEW_ROWS, 1)]
     preview = np.sort(np.where((preview == ends[0]) | (preview == ends[1]), np.nan, preview), axis=0)
     last = np.maximum(np.isfinite(preview).sum(axis=0) - 1, 0)
-    low, high = np.take_along_axis(preview, np.array([last // 10, last - last // 10]), axis=0)
-    beyond = ((ends < 2 * low - high) | (ends > 2 * high - low)) & (ends != 0)
-    return columns[(beyond | _is_no_level(ends)).any(axis=0)]
+    low, high = np.take_along_axis(preview, np.array([last // 14, last - last // 14]), axis=0)
+    # A column of two values has no bulk between them, and one that is all placeholders has none at all.
+    bare = np.where(_is_no_level(ends), 0, ends)
+    return np.where(np.isnan(low), np.nan_to_num(bare), [2 * low - high, 2 * high - low])
+
+
+def _beyond(ends: Array, fences: Array) -> Array:
+    return (((ends < fences[0]) | (ends > fences[1])) & (ends != 0)).any(axis=0)
 
 
 def _shortest(value: float) -> float:
