@@ -78,6 +78,7 @@ def cli(tmp_path, monkeypatch):
             for given in arguments
             for word in (given.split() if isinstance(given, str) else [str(given)])
         ]
+        monkeypatch.setattr("sys.argv", ["slicespan", *words])
         result = CliRunner().invoke(commands, words, input=stdin, catch_exceptions=False)
         assert result.exit_code == status, result.output
         if status:

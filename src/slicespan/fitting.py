@@ -10,6 +10,7 @@ from .errors import DataError
 from .model.design import Design
 from .model.model import Model
 from .model.predictor import PredictorOptions
+from .reduce.grouping import with_observations
 from .reduce.reducer import Reducer, fit_with_diagnostics, make_reducer
 
 
@@ -69,6 +70,7 @@ def fit_with(
 
     def fit(design: Design, source: Source) -> Model:
         chosen, reason, predictor = reducer, None, None
+        source = with_observations(source, reducer.independent)
         if choice is not None:
             from .reduce.choice import choose_reducer
 

@@ -170,13 +170,14 @@ def test_a_pipeline_from_python_is_applied_by_column_name(cli, table):
     np.testing.assert_allclose(pd.read_csv("out.csv").filter(like="index"), model.transform(X))
 
 
-def test_a_report_names_outliers_by_a_column_that_tells_rows_apart(cli, table, monkeypatch):
+def test_a_report_names_outliers_by_a_column_only_when_asked(cli, table, monkeypatch):
     named = []
     monkeypatch.setattr("slicespan.viz.rows.ranked_weights", lambda _, names, __, ax: named.append(names))
     table.loc[7, "e"] = 90
     table.assign(plate_id=table.index // 20, star=[f"s{k}" for k in table.index]).to_csv("t.csv", index=False)
     cli("fit t.csv --target y --method student --no-link --report r.html")
-    assert named[0][7] == "star s7"
+    cli("fit t.csv --target y --method student --no-link --report r.html --label star")
+    assert [names[7] for names in named] == ["row 8", "star s7"]
 
 
 def test_several_targets_a_group_and_standard_input(cli, table):

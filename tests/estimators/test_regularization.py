@@ -90,7 +90,7 @@ def test_groups_stop_replicates_from_passing_as_signal():
         random.normal(size=(30, 200))[groups] + 0.01 * random.normal(size=(120, 200)),
         random.normal(size=30)[groups],
     )
-    assert SIR().fit(X, y).dimension_ > 0
+    assert SIR(independent=True).fit(X, y).dimension_ > 0 == SIR().fit(X, y).dimension_
     assert SIR().fit(X, y, groups=groups).dimension_ == 0
     assert SIR(cv=GroupKFold(4)).fit(X, y, groups=groups).dimension_ == 0
 

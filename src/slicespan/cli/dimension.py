@@ -15,6 +15,7 @@ from .progress import Progress
 @flags.files
 @flags.table()
 @flags.method(automatic=False, components=False)
+@flags.replicates
 @click.option(
     "--max-dimension",
     type=click.IntRange(1, 50),

@@ -1,5 +1,7 @@
 """slicespan evaluate"""
 
+import shlex
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +53,6 @@ def evaluate(
         if page:
             slicespan.write_report(result, page, command=command_line())
     if as_json:
-        echo_json(result.as_dict() | {"command": command_line()})
+        echo_json(result.as_dict() | {"command": shlex.join(["slicespan", *sys.argv[1:]])})
     else:
         click.echo(f"{result.summary(as_flag)}\n\n{result.verdict}")

@@ -24,6 +24,7 @@ from .progress import Progress
 )
 @click.option("-o", "--output", type=flags.PATH, metavar="MODEL", help="Save the model, with its link.")
 @flags.page
+@flags.label
 @flags.as_json
 @flags.machines
 def fit(
@@ -59,5 +60,5 @@ def fit(
             slicespan.save(model, output)
         if page:
             progress.stage("Writing the report")
-            slicespan.write_report(model, page, source)
+            slicespan.write_report(model, page, source, label=options["label"])
     echo_model(model, as_json)

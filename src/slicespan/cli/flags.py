@@ -46,6 +46,10 @@ files = click.argument("files", nargs=-1, required=True)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead.")
 page = click.option("--report", "page", type=PATH, metavar="PAGE.html", help="Also write a one-page report.")
 
+label = click.option(
+    "--label", metavar="COLUMN", help="Name outliers in the report by this column. [default: row numbers]"
+)
+
 reading = _together(
     click.option(
         "--missing", multiple=True, metavar="VALUE", help="A value that means missing; may be repeated."
@@ -96,7 +100,9 @@ def table(target_required: bool = True) -> Decorator:
         click.option(
             "--fill", is_flag=True, help="Keep rows with gaps in X, by the median and an indicator."
         ),
-        click.option("--weights", metavar="COLUMN", help="How many times each row counts."),
+        click.option(
+            "--weights", metavar="COLUMN", help="Whole numbers count rows; others are relative weights."
+        ),
         target_file,
         click.option("--on", metavar="KEY", help="The column by which the target file is joined."),
         reading,
@@ -150,6 +156,12 @@ def method(automatic: bool = True, components: bool = True) -> Decorator:
             metavar="SD",
             help="The instrument's noise, for simulated training data.",
         ),
+        click.option(
+            "--independent",
+            is_flag=True,
+            default=None,
+            help="Take the rows as independent, though neighbours are alike.",
+        ),
     )
 
 
@@ -159,14 +171,12 @@ preprocess = click.option(
     metavar="STEPS",
     help="In order, with commas: log, asinh, snv, msc, savgol:WINDOW:ORDER:DERIVATIVE.",
 )
-prediction = _together(
-    preprocess,
-    click.option(
-        "--replicates",
-        metavar="COLUMN",
-        help="Rows that share this column's value stay together in cross-validation.",
-    ),
+replicates = click.option(
+    "--replicates",
+    metavar="COLUMN",
+    help="Rows that share this column's value are one group, and not independent.",
 )
+prediction = _together(preprocess, replicates)
 
 machines = _together(
     click.option("--scheduler", metavar="ADDRESS", help="Fit on this Dask cluster."),
@@ -195,7 +205,16 @@ _SCAN_OPTIONS = (
     "decimal",
     "device",
 )
-_METHOD_OPTIONS = ("n_components", "n_slices", "basis", "alpha", "regularization", "penalty", "noise")
+_METHOD_OPTIONS = (
+    "n_components",
+    "n_slices",
+    "basis",
+    "alpha",
+    "regularization",
+    "penalty",
+    "noise",
+    "independent",
+)
 
 
 def for_scan(options: Options) -> Options:

@@ -5,6 +5,7 @@ import json
 import shlex
 import sys
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import click
@@ -26,9 +27,9 @@ _NO_FLAG = ("max_iter", "tol", "cv")
 
 def as_flag(name: str, value: str | None) -> str:
     flag = name if name in _NO_FLAG else "--" + _FLAGS.get(name, name).replace("_", "-")
-    if value is None:
+    if value in (None, "True"):
         return flag
-    values = ast.literal_eval(value)
+    values = ast.literal_eval(str(value))
     return " ".join(
         f"{flag} {'none' if own is None else own}"
         for own in (values if isinstance(values, list) else [values])
@@ -36,7 +37,16 @@ def as_flag(name: str, value: str | None) -> str:
 
 
 def command_line() -> str:
-    return shlex.join(["slicespan", *sys.argv[1:]])
+    """Return the command as it was typed. Its paths are made plain, so that the library can strip their folders."""
+    given = click.get_current_context().params
+    paths = [
+        *given.get("files", ()),
+        *given.get("test", ()),
+        *(str(own) for own in given.values() if isinstance(own, Path)),
+    ]
+    plain = {path: f"./{path}" + "/" * Path(path).is_dir() for path in paths if path != "-"}
+    words = (word.partition("=") if word.startswith("--") else ("", "", word) for word in sys.argv[1:])
+    return shlex.join(["slicespan", *(flag + sign + plain.get(value, value) for flag, sign, value in words)])
 
 
 def echo_note(note: str) -> None:

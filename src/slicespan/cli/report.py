@@ -20,6 +20,7 @@ from .progress import Progress
 @click.option(
     "--target", metavar="COLUMN", help="The response in FILES, for a model that was saved from Python."
 )
+@flags.label
 @flags.target_file
 @flags.reading
 def report(model: Path, files: tuple[str, ...], output: Path | None, **options: Any) -> None:
@@ -29,5 +30,12 @@ def report(model: Path, files: tuple[str, ...], output: Path | None, **options: 
     """
     page = output or model.with_suffix(".html")
     with Progress("Writing the report") as progress:
-        slicespan.write_report(model, page, files or None, **flags.for_scan(options), progress=progress.rows)
+        slicespan.write_report(
+            model,
+            page,
+            files or None,
+            label=options["label"],
+            **flags.for_scan(options),
+            progress=progress.rows,
+        )
     click.echo(f"Wrote {page}", err=True)

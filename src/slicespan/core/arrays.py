@@ -172,3 +172,8 @@ def within_levels(values: Array, levels: Array, weights: Array) -> Array:
 def is_rounding(spread: Any, centre: Any) -> Any:
     """Say whether values with this spread about their centre differ only by rounding error."""
     return spread <= _ROUNDING * np.abs(centre)
+
+
+def count_fractional(weights: Array) -> int:
+    """Count the weights that cannot be counts. Very large floats are all whole, and yet count nothing."""
+    return int(np.count_nonzero((weights != np.round(weights)) | (weights > 2**40)))

@@ -1,12 +1,13 @@
 """Cross-validation folds that depend on neither the order of the rows nor the units of the columns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 
 from .arrays import Array, is_rounding, sum_by
-from .chunk import Chunk
+from .chunk import Chunk, concatenate
 
 
 class ColumnRanges(NamedTuple):
@@ -91,8 +92,18 @@ def thinned(rows: Chunk, most: int) -> Chunk:
     return rows.each(lambda field: field[step // 2 :: step, ...]) if step > 1 else rows
 
 
-def clearly_lower(losses: Array, baseline: Array, weights: Array, margin: float) -> bool:
-    """Say whether paired held-out losses beat `baseline` by `margin` standard errors."""
-    gains = baseline - losses
+def held_out_rows(tests: Iterable[Chunk]) -> Chunk:
+    """Return the held-out rows of all folds, without X."""
+    return concatenate([test._replace(X=test.X[:, :0]) for test in tests])
+
+
+def clearly_lower(losses: Array, baseline: Array, rows: Chunk, margin: float) -> bool:
+    """Say whether paired held-out losses beat `baseline` by `margin` standard errors. A group is one observation."""
+    gains, weights = baseline - losses, rows.weights
     gain = np.average(gains, weights=weights)
-    return bool(gain > margin * np.sqrt(np.sum((weights * (gains - gain)) ** 2)) / weights.sum())
+    deviations = weights * (gains - gain)
+    if rows.group is not None:
+        deviations = np.bincount(np.unique(rows.group, return_inverse=True)[1], deviations)
+        dof = max(len(deviations) - 1, 1)
+        margin = scipy.special.stdtrit(dof, scipy.special.ndtr(margin)) * np.sqrt(1 + 1 / dof)
+    return bool(gain > margin * np.linalg.norm(deviations) / weights.sum())

@@ -17,10 +17,10 @@ def gaussian_loglik(n: float, rank: int, log_det: float, kept_eigenvalues: Array
     return -n / 2 * float(rank * (np.log(2 * np.pi) + 1) + log_det + log_unexplained(kept_eigenvalues).sum())
 
 
-def bic(loglik: float, n: float, p: int, h: int, d: int, student: bool) -> float:
+def bic(loglik: float, n: float, p: int, h: int, d: int, student: bool, design_effect: float = 1.0) -> float:
     """BIC with the parameter count of Chiancone, Forbes and Girard (2017). Student's α counts as one."""
     parameters = p * (p + 3) / 2 + student + d * (2 * p - d - 1 + 2 * h) / 2
-    return float(-2 * loglik + parameters * np.log(n))
+    return float(-2 * loglik / design_effect + parameters * np.log(n / design_effect))
 
 
 class Tests(NamedTuple):

@@ -72,10 +72,24 @@ def sandwich_dof(df: int) -> int:
 
 
 def likelihood_errors(
-    directions: Array, eigenvalues: Array, covariance: Array, n: float, rank: int, inflation: float
+    directions: Array, eigenvalues: Array, covariance: Array, n: float, rank: float, inflation: float
 ) -> Array:
     """Return `loading_errors` for a fit on n rows of which `rank` went into Σ."""
     return loading_errors(directions, eigenvalues, covariance, max(n - rank, 1), inflation)
+
+
+def unfixed_columns(covariance: Array) -> tuple[int, ...]:
+    """Return the columns, constants apart, that take part in an exact linear relation: diag(Σ Σ⁺) is below one."""
+    factor = whiten(covariance).matrix()
+    spanned = np.sum(covariance @ factor * factor, axis=1)
+    return tuple(np.flatnonzero((spanned < 1 - 1e-4) & (covariance.diagonal() > 0)).tolist())
+
+
+def without_unfixed(errors: Array, covariance: Array) -> Array:
+    """Return standard errors with NaN where any loading would give the same indices."""
+    unfixed = covariance.diagonal() == 0
+    unfixed[list(unfixed_columns(covariance))] = True
+    return np.where(unfixed, np.nan, errors)
 
 
 def cancelling_columns(covariance: Array) -> tuple[int, ...]:

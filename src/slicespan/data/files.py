@@ -13,9 +13,10 @@ from ..core.chunk import Chunk
 from ..core.threads import parallel_map
 from ..model.design import Design
 from ..model.provenance import Provenance
+from ..model.schema import Schema
 from .audit import Audit
 from .device import on_device
-from .memory import MEMORY_BYTES
+from .memory import MEMORY_BYTES, head_of
 from .readers.table import NoRows, Table, listed_rows
 from .screening import Screened, screen
 from .selection import Selection, replayed
@@ -188,6 +189,12 @@ class FileSource(Source):
         return self._responses or self
 
     def preview(self) -> Chunk:
+        return self._peek(first_rows)
+
+    def head(self) -> Chunk:
+        return self._peek(head_of)
+
+    def _peek(self, look: Callable[[Iterator[Chunk], Schema], Chunk]) -> Chunk:
         # The batches that this reads go on to the next pass: a pipe could not give them again.
         chunks, seen = self._chunks(), list[Chunk]()
 
@@ -196,7 +203,7 @@ class FileSource(Source):
                 seen.append(chunk)
                 yield chunk
 
-        rows = first_rows(noted(), self.schema)
+        rows = look(noted(), self.schema)
         self._started = chain(seen, chunks)
         return rows
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -35,7 +36,7 @@ def _text(value: Any, missing: Collection[str] | None) -> str | None:
     if value is None or value != value:
         return None
     text = number_label(value) if isinstance(value, float) else str(value)
-    return text if missing is None else None if text.strip() in missing else text.strip()
+    return text if missing is None else None if text.strip() in missing else normalize("NFC", text.strip())
 
 
 def counted(codes: Array, names: dict[float, str], keep_gaps: bool = False) -> Counter[str]:

@@ -1,6 +1,6 @@
 """Rows that are in memory, as a source."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +19,7 @@ from .tiling import join_rows, pieces, reduce_chunks, tile_bytes_for, tile_rows
 # Multiplications in XᵀX below which starting threads costs more than it saves.
 _WORTH_A_THREAD = 2**24
 _PREVIEW_ROWS = 1000
+_HEAD_ROWS, _HEAD_CELLS = 1024, 2**18
 #: Predictors of up to this size are held in memory.
 MEMORY_BYTES = 144 * 2**20
 
@@ -77,6 +78,9 @@ class MemorySource(Source):
         weights = None if parts[0].w is None else join_rows([part.w for part in parts])
         return SortedResponse(join_rows([part.y for part in parts]), weights)
 
+    def head(self) -> Chunk:
+        return head_of(self.chunks, self.schema)
+
     def preview(self) -> Chunk:
         parts = []
         for chunk in self.chunks:
@@ -93,3 +97,26 @@ class MemorySource(Source):
         if len(self.chunks) > 1:
             return super().rows(purpose)
         return self.chunks[0].on_host()
+
+
+def head_of(chunks: Iterable[Chunk], schema: Schema) -> Chunk:
+    """Return `Source.head`, reading no more chunks than it takes."""
+    parts, wanted = [], schema.rows_within(_HEAD_CELLS, 256, _HEAD_ROWS)
+    for chunk in chunks:
+        first = 0
+        while wanted and first < chunk.n_rows:
+            part = chunk.between(first, first + (step := wanted if chunk.w is None else 4 * _HEAD_ROWS))
+            parts.append(part.on_host() if chunk.w is None else part.on_host().counted().between(0, wanted))
+            first, wanted = first + step, wanted - parts[-1].n_rows
+        if not wanted:
+            break
+    if not parts:
+        return Chunk(np.empty((0, schema.n_features)), np.empty(0))
+    return parts[0] if len(parts) == 1 else concatenate(parts)
+
+
+def sample_source(source: Source, size: int) -> MemorySource:
+    """Return `source.sample` as a source, which knows how dependent its rows still are."""
+    sample = MemorySource([source.sample(size)], source.schema)
+    sample.dependence = source.dependence and source.dependence.thinned(sample.n_rows / source.n_rows)
+    return sample

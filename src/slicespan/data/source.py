@@ -4,12 +4,13 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..core.arrays import Array, to_host
+from ..core.arrays import Array, count_fractional, to_host
 from ..core.chunk import Chunk, concatenate
+from ..core.dependence import Dependence
 from ..core.memory import check_memory
 from ..core.quantiles import Distribution, ScannedResponse
 from ..errors import DataError
@@ -34,13 +35,33 @@ class RowsLeftOut(Exception):
     """A pass found incomplete rows that an earlier look at y alone had counted. Start the fit again."""
 
 
+class WeightTotals(NamedTuple):
+    total: float
+    squares: float
+    n_positive: int
+    n_fractional: int
+
+    @classmethod
+    def of(cls, chunk: Chunk) -> "WeightTotals":
+        weights = to_host(chunk.weights)
+        return cls(
+            float(weights.sum()),
+            float(weights @ weights),
+            int(np.count_nonzero(weights)),
+            count_fractional(weights),
+        )
+
+
 class Source(ABC):
     schema: Schema
     #: Whether the rows are in memory, so that a pass costs no reading.
     resident = False
     roles = Roles()
-    #: What the given weights have been multiplied by.
+    #: What the given weights have been multiplied by, and whether they are relative.
     weight_factor = 1.0
+    relative_weights = False
+    #: Set where rows are known to come in groups.
+    dependence: Dependence | None = None
     _sample: tuple[int, Chunk] | None = None
     _n_rows: int | None = None
 
@@ -51,6 +72,10 @@ class Source(ABC):
     @abstractmethod
     def preview(self) -> Chunk:
         """Return a few rows of positive weight, on the host, without a pass."""
+
+    @abstractmethod
+    def head(self) -> Chunk:
+        """Return the first rows of positive weight, in their order, on the host, without a pass."""
 
     def responses(self) -> "Source":
         """Return the same rows with X left out, where that is cheaper to read."""
@@ -76,22 +101,20 @@ class Source(ABC):
         """Return the account of the rows that have been read."""
         return Provenance()
 
-    def weight_totals(self) -> tuple[float, int]:
-        """Return the sum of the weights as they were given, and how many are not zero."""
-        return (
-            self.responses().reduce(_weight_totals)
-            if self.schema.weighted and self.n_rows
-            else (self.n_rows, self.n_rows)
-        )
+    def weight_totals(self) -> WeightTotals:
+        """Return the sums of the weights as they were given."""
+        if self.schema.weighted and self.n_rows:
+            return self.responses().reduce(WeightTotals.of)
+        return WeightTotals(self.n_rows, self.n_rows, self.n_rows, 0)
 
     def with_frequencies(self) -> "Source":
-        """Weights count rows. Where they average less than one, as normalised ones do, scale them up to one."""
+        """Whole weights count rows. Others are relative, and are scaled to sum to the effective number of rows."""
         if not self.schema.weighted:
             return self
-        total, count = self.weight_totals()
-        if self.n_rows and not count:
+        totals = self.weight_totals()
+        if self.n_rows and not totals.n_positive:
             raise DataError("All sample weights are zero, so no row is left to fit.")
-        return self if total >= count else _Rescaled(self, count / total)
+        return _Rescaled(self, totals.total / totals.squares) if totals.n_fractional else self
 
     def for_few_passes(self) -> "Source":
         """Return the source for a fit that reads the rows only a few times, so that keeping them would not pay."""
@@ -168,6 +191,11 @@ class Derived(Source):
 
     def __init__(self, parent: Source) -> None:
         self._parent, self.schema, self.resident = parent, parent.schema, parent.resident
+        self.weight_factor, self.relative_weights = parent.weight_factor, parent.relative_weights
+        self.dependence = parent.dependence
+
+    def head(self) -> Chunk:
+        return self._parent.head()
 
     def preview(self) -> Chunk:
         return self._parent.preview()
@@ -181,12 +209,32 @@ class Derived(Source):
     def draw(self, size: int) -> Chunk:
         return self._parent.draw(size)
 
-    def weight_totals(self) -> tuple[float, int]:
+    def weight_totals(self) -> WeightTotals:
         return self._parent.weight_totals()
 
     @property
     def n_rows(self) -> int:
         return self._parent.n_rows
+
+
+class Unchanged(Derived):
+    """The rows of another source, with their dependence."""
+
+    def __init__(self, parent: Source, dependence: Dependence) -> None:
+        super().__init__(parent)
+        self.dependence = dependence
+
+    def reduce(self, function: Callable[[Chunk], Any]) -> Any:
+        return self._parent.reduce(function)
+
+    def responses(self) -> Source:
+        return self._parent.responses()
+
+    def rows(self, purpose: str) -> Chunk:
+        return self._parent.rows(purpose)
+
+    def with_frequencies(self) -> Source:
+        return self
 
 
 class _Mapped(Derived):
@@ -200,6 +248,9 @@ class _Mapped(Derived):
     def preview(self) -> Chunk:
         return self._function(super().preview())
 
+    def head(self) -> Chunk:
+        return self._function(super().head())
+
     def sample(self, size: int) -> Chunk:
         return self._function(super().sample(size))
 
@@ -210,7 +261,7 @@ class _Mapped(Derived):
 class _Rescaled(_Mapped):
     def __init__(self, parent: Source, factor: float) -> None:
         super().__init__(parent, partial(_reweighted, factor))
-        self.weight_factor = factor
+        self.weight_factor, self.relative_weights = factor, True
 
     def with_frequencies(self) -> Source:
         return self
@@ -227,11 +278,6 @@ class _Rescaled(_Mapped):
 
 def _reweighted(factor: float, chunk: Chunk) -> Chunk:
     return chunk._replace(w=chunk.w * factor)
-
-
-def _weight_totals(chunk: Chunk) -> tuple[float, int]:
-    weights = to_host(chunk.weights)
-    return float(weights.sum()), int(np.count_nonzero(weights))
 
 
 class Recoded(_Mapped):

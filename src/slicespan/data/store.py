@@ -11,7 +11,7 @@ import numpy as np
 from ..core.chunk import Chunk
 from ..errors import DataError
 from ..model.schema import Schema
-from .memory import MEMORY_BYTES, MemorySource
+from .memory import MEMORY_BYTES, MemorySource, head_of
 from .source import Source
 from .tiling import reduce_chunks
 
@@ -72,6 +72,9 @@ class Store(Source):
 
     def preview(self) -> Chunk:
         return first_rows(self._chunks(), self.schema)
+
+    def head(self) -> Chunk:
+        return head_of(self._chunks(), self.schema)
 
     def responses(self) -> Source:
         return self if self._responses is None else self._responses.load()

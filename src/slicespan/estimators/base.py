@@ -136,6 +136,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ModelEstimat
     eigenvalues_ = property(lambda self: self._reduction.eigenvalues)
     mean_ = property(lambda self: self._reduction.mean)
     scale_ = property(lambda self: self._reduction.scale)
+    n_effective_ = property(lambda self: self._reduction.n_effective)
     dimension_ = property(lambda self: self._reduction.dimension)
     n_components_ = property(lambda self: len(self._reduction.components))
     _n_features_out = n_components_

@@ -12,6 +12,7 @@ from ..data.inputs import training_source
 from ..model.file import load_model
 from ..model.model import Model
 from ..reduce.choice import choose_reducer
+from ..reduce.grouping import with_observations
 from .base import ModelEstimator
 from .preprocessing import Preprocess
 from .reducers import ReducerEstimator, estimator_for
@@ -56,7 +57,9 @@ class MethodChoice:
     reason: str
 
 
-def choose_method(X: Any, y: Any = None, *, sample_weight: Any = None, **options: Any) -> MethodChoice:
+def choose_method(
+    X: Any, y: Any = None, *, sample_weight: Any = None, groups: Any = None, **options: Any
+) -> MethodChoice:
     """Choose among SIR, Student SIR and the second-moment methods, on a seeded sample of the rows.
 
     Student SIR is taken where the tails are heavy and its indices predict held-out y about as well as
@@ -75,6 +78,11 @@ def choose_method(X: Any, y: Any = None, *, sample_weight: Any = None, **options
     >>> ss.choose_method(X, y).estimator
     StudentSIR()
     """
-    data = training_source("choose_method", X, y, sample_weight)
-    reducer, reason = with_design(data, lambda _, source: choose_reducer(options, source))
+    data = training_source("choose_method", X, y, sample_weight, groups=groups)
+    reducer, reason = with_design(
+        data,
+        lambda _, source: choose_reducer(
+            options, with_observations(source, options.get("independent", False))
+        ),
+    )
     return MethodChoice(estimator_for(reducer.as_method()), reason)

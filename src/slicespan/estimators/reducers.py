@@ -39,9 +39,10 @@ class ReducerEstimator(EstimatedDirections):
         y : array of shape (n,) or (n, k)
             Numbers or labels. Leave it out with `scan`.
         sample_weight : array of shape (n,), optional
-            Frequencies: a weight of 2 acts as the row twice.
+            Whole numbers are counts: a weight of 2 acts as the row twice.
+            Others, such as inverse variances, are relative.
         groups : array of shape (n,), optional
-            Rows of one group, such as replicate scans, stay together in cross-validation.
+            Rows of one group, such as replicate scans, are not taken as independent observations.
         covariate : array of shape (n,), optional
             A categorical covariate. Each level is centred and sliced by itself (partial SIR).
 
@@ -80,6 +81,7 @@ class _Sliced(ReducerEstimator):
     regularization: str | None = "auto"
     penalty: Any = "auto"
     cv: Any = 5
+    independent: bool = False
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -156,6 +158,9 @@ class SIR(_InverseModel):
     noise : float or array of shape (p,), optional
         The instrument's standard deviation. It is added to held-out rows, for training data that
         are simulated and free of noise.
+    independent : bool
+        True declares the rows independent. Otherwise, where neighbouring rows are alike, as in a sensor's log,
+        runs of them act as groups.
 
     Attributes
     ----------
@@ -167,6 +172,8 @@ class SIR(_InverseModel):
         The estimated d, which may be 0.
     n_components_ : int
         The directions kept: `dimension_`, but at least 1.
+    n_effective_ : float
+        The number of independent rows that would say as much as these, given their weights, groups and order.
     mean_, scale_ : arrays of shape (p,)
         Each column's mean and standard deviation.
     loglik_, bic_ : float or None
@@ -239,7 +246,8 @@ class StudentSIR(_InverseModel):
     -----
     Distances are measured given any column in which one value holds most rows, such as a dummy: with
     it among them the likelihood has no maximum. With fewer than five rows a column, they use leading principal
-    components. `loglik_` is that of what they use. The directions always use every column.
+    components. `loglik_` takes the rest of X as Gaussian, and so compares with `SIR`'s.
+    The directions always use every column.
 
     References
     ----------
@@ -412,7 +420,7 @@ class SparseSIR(_Sliced):
     ----------
     n_components : int or "auto"
         "auto" keeps the directions whose lasso clearly beats a constant on held-out rows.
-    n_slices, cv
+    n_slices, cv, independent
         As for `SIR`.
     regularization : "auto" or "lasso"
         Both mean the lasso.

@@ -25,14 +25,14 @@ class Scores(NamedTuple):
 def coordinate_tests(
     covariance: Array,
     between: Array,
-    n: float,
+    sizes: Array,
     h: int,
     sets: list[list[int]],
     efficiency: float,
     fitted: int,
     scores: Scores | None,
 ) -> tuple[Array, Array]:
-    """Return the statistic and p-value for each set of columns.
+    """Return the statistic and p-value for each set of columns. `sizes` has each column's effective rows.
 
     Under the null the statistic is a weighted sum of chi-squares. The weights come from the
     eigenvalues if X given y has a constant covariance, and from `scores` in general.
@@ -53,7 +53,7 @@ def coordinate_tests(
         axes = _beyond_the_others(factor, covariance, columns)
         if not len(axes):
             continue
-        statistics[k] = n * np.sum((whitened @ axes.T) ** 2)
+        statistics[k] = sizes[columns].min() * np.sum((whitened @ axes.T) ** 2)
         if scores is None:
             total, squares = len(axes) * unexplained.sum(), len(axes) * np.sum(unexplained**2)
         else:

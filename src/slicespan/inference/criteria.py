@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..data.inputs import training_source
-from ..data.memory import MemorySource
+from ..data.memory import sample_source
 from ..errors import DataError, OptionSpelling, as_keyword
 from ..fitting import fit_with
 from ..model.model import Model
-from ..model.summary import data_facts
+from ..model.summary import data_facts, observation_facts
+from ..reduce.grouping import with_observations
 from ..reduce.reducer import reducer_of
 from ..tables import Summary, Tabular, TextTable, p_text
 from .common import AnyReducer
@@ -50,6 +51,7 @@ class DimensionCriteria(Tabular):
         facts = data_facts(self.model.design, provenance, spelling) | {
             "Default": f"d = {default}, which is what this method takes"
         }
+        facts |= observation_facts(self.model, spelling)
         if self.n_resampled < provenance.rows_used:
             facts["Resampling"] = f"on a sample of {self.n_resampled:,} rows"
         return Summary(facts, [self.table()], self.notes)
@@ -62,6 +64,7 @@ def compare_criteria(
     *,
     max_dimension: int = 5,
     n_resamples: int = 100,
+    groups: Any = None,
     random_state: Any = 0,
 ) -> DimensionCriteria:
     """Run every criterion of `select_dimension`, and `bootstrap_grid`, as `slicespan dimension` does.
@@ -80,13 +83,12 @@ def compare_criteria(
     2
     """
     reducer = reducer_of(estimator)
-    data = training_source(reducer.title, X, y)
+    data = training_source(reducer.title, X, y, groups=groups)
     model = fit_with(reducer, None, data)
-    source = data.load().encoded(model.design)
-    rows = source.sample(source.schema.rows_within(_RESAMPLED_CELLS, 2000, _RESAMPLED_ROWS))
-    sample = MemorySource([rows], source.schema)
+    source = with_observations(data.load().encoded(model.design).with_frequencies(), reducer.independent)
+    sample = sample_source(source, source.schema.rows_within(_RESAMPLED_CELLS, 2000, _RESAMPLED_ROWS))
     shared = {"max_dimension": max_dimension, "n_resamples": n_resamples, "random_state": random_state}
-    result = DimensionCriteria(model, {}, {}, rows.n_rows, [])
+    result = DimensionCriteria(model, {}, {}, sample.n_rows, [])
     for name in [*CRITERIA, "bootstrap"]:
         try:
             if name == "bootstrap":

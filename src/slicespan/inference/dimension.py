@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from .. import options
-from ..core.arrays import Array
+from ..core.arrays import Array, count_fractional
 from ..core.likelihood import (
     Tests,
     bartlett,
@@ -70,6 +70,7 @@ def select_dimension(
     level: float = 0.05,
     n_resamples: int = 200,
     sample_weight: Any = None,
+    groups: Any = None,
     random_state: Any = 0,
 ) -> DimensionChoice:
     """Choose the number of directions, which may be 0.
@@ -77,7 +78,7 @@ def select_dimension(
     Parameters
     ----------
     estimator : SIR or one of its family
-    X, y, sample_weight
+    X, y, sample_weight, groups
         As for its `fit`.
     criterion : str
         "lr" (likelihood ratio), "li" (Li's chi-square) and "bic" need unregularised `SIR` or
@@ -147,7 +148,7 @@ def select_dimension(
             criterion, chosen, {"d": np.arange(len(next(iter(evidence.values())))), **evidence}
         )
 
-    return analyse(estimator, X, y, sample_weight, choose)
+    return analyse(estimator, X, y, sample_weight, groups, choose)
 
 
 def _likelihood_ratio(reducer: Reducer, fit: Reduction, source: Source, most: int) -> Tests:
@@ -156,16 +157,18 @@ def _likelihood_ratio(reducer: Reducer, fit: Reduction, source: Source, most: in
         return fit.dimension_tests()
     k = np.arange(min(most + 1, p, h))
     logliks = reducer.logliks(source, [*k.tolist(), min(p, h)])
-    statistic, df = 2 * bartlett(n, p, h) / n * np.maximum(logliks[-1] - logliks[:-1], 0), (p - k) * (h - k)
+    statistic, df = (
+        2 * bartlett(n, p, h) / fit.n_samples * np.maximum(logliks[-1] - logliks[:-1], 0),
+        (p - k) * (h - k),
+    )
     return Tests(statistic, df, chdtrc(df, statistic))
 
 
 def _bic(reducer: Reducer, fit: Reduction, source: Source, most: int) -> dict[str, Any]:
-    n, p, h = fit.sizes()
+    n, (_, p, h) = fit.n_samples, fit.sizes()
     student = fit.student is not None and fit.student.tails.rank > 0
     if isinstance(reducer, Student) and fit.student is not None and student:
-        p = fit.student.tails.rank
-        logliks = reducer.logliks(source, list(range(min(most, p) + 1)))
+        logliks = reducer.logliks(source, list(range(min(most, fit.student.tails.rank) + 1)))
     else:
         # The fit's likelihood, with its own directions' terms swapped for those of each d.
         terms = np.array(
@@ -173,7 +176,8 @@ def _bic(reducer: Reducer, fit: Reduction, source: Source, most: int) -> dict[st
         )
         assert fit.likelihood is not None
         logliks = fit.likelihood.loglik - terms[len(fit.components)] + terms
-    return {"loglik": logliks, "bic": [bic(loglik, n, p, h, d, student) for d, loglik in enumerate(logliks)]}
+    criteria = [bic(loglik, n, p, h, d, student, fit.design_effect) for d, loglik in enumerate(logliks)]
+    return {"loglik": logliks, "bic": criteria}
 
 
 def _permutation(
@@ -181,23 +185,21 @@ def _permutation(
 ) -> dict[str, Any]:
     """Keep the first k indices, and permute the rest of X among the rows (Cook and Yin 2001)."""
     rows = source.rows("A permutation test")
-    if rows.w is not None:
-        if (rows.w != np.round(rows.w)).any() or rows.w.sum() > 10**7:
-            raise DataError(
-                "A permutation test needs weights that are whole numbers, and at most 10 million in all."
-            )
+    if rows.w is not None and not count_fractional(rows.w):
+        if rows.w.sum() > 10**7:
+            raise DataError("A permutation test needs counts of at most 10 million in all.")
         rows = rows.take(np.repeat(np.arange(rows.n_rows), rows.w.astype(int)))._replace(w=None)
     z = rows.X - fit.mean
     full = replace(reducer, n_components=most).fit(source)
     weights = full.weighted(rows).weights
 
     def test(k: int) -> tuple[float, float]:
-        shuffled = shuffler(z, full.components[:k], weights)
+        shuffled = shuffler(z, full.components[:k], weights, rows.group)
         null = replace(reducer, n_components=max(k, 1))
 
         def statistic(X: Array) -> float:
             refit = null.fit(MemorySource([rows._replace(X=X)], source.schema))
-            return rows.n_rows * np.abs(refit.eigenvalues[k:]).sum()
+            return fit.n_effective * np.abs(refit.eigenvalues[k:]).sum()
 
         draws = resample(lambda random: statistic(shuffled(random)), rows, count, random_state)
         observed = statistic(z)

@@ -12,8 +12,9 @@ from sklearn.linear_model import RidgeCV
 
 from .. import options
 from ..core.arrays import Array, or_one
-from ..core.chunk import Chunk, concatenate
-from ..core.folds import clearly_lower, splits, thinned
+from ..core.chunk import Chunk
+from ..core.dependence import Dependence
+from ..core.folds import clearly_lower, held_out_rows, splits, thinned
 from ..core.threads import parallel_map
 from ..data.designing import with_design
 from ..data.inputs import training_source
@@ -32,6 +33,7 @@ from ..model.preprocessing import learn_transforms, preprocessed, transform_name
 from ..model.provenance import Provenance
 from ..model.summary import data_facts, data_figures
 from ..reduce.choice import choose_reducer
+from ..reduce.grouping import with_observations
 from ..reduce.response import check_rows, response_distributions
 from ..tables import Summary, Tabular, TextTable
 
@@ -52,6 +54,8 @@ class Evaluation(Tabular):
     methods: list[Method]
     design: Design
     provenance: Provenance
+    #: The group of each held-out row, declared or found.
+    groups: Array | None = None
 
     @property
     def reducers(self) -> list[ReducerEstimator]:
@@ -92,7 +96,9 @@ class Evaluation(Tabular):
         gap = f"{1 - rmse[better] / max(rmse[worse], 1e-300):.1%} below {worse}'s"
         losses = [(self.predictions[name] - self.observed) ** 2 for name in (better, worse)]
         # One far-out row can make any gain look uncertain, so a large gain counts by itself.
-        if rmse[better] < 0.8 * rmse[worse] or clearly_lower(losses[0], losses[1], self.weights, 2.0):
+        if rmse[better] < 0.8 * rmse[worse] or clearly_lower(
+            losses[0], losses[1], Chunk(self.observed, w=self.weights, group=self.groups), 2.0
+        ):
             return f"{better} {'predicts best' if better == OURS else 'wins here'}: its RMSE is {gap}."
         return f"Too close to call: {better}'s RMSE is {gap}, which is within two standard errors."
 
@@ -153,18 +159,25 @@ def evaluate(
     if not source.schema.has_one_number:
         raise DataError("Evaluation needs one numeric response and no covariate.")
     automatic = test is not None or not hasattr(cv, "split")
-    design, rows = with_design(
-        source, lambda design, own: (design, _checked_sample(own) if automatic else own.rows("A splitter"))
-    )
+
+    def sampled(design: Design, own: Source) -> tuple[Design, Chunk, Dependence | None]:
+        own = with_observations(own, reducer.independent)
+        return design, _checked_sample(own) if automatic else own.rows("A splitter"), own.dependence
+
+    design, rows, dependence = with_design(source, sampled)
     # A refusal should count all the rows, and not those of one fold.
     check_rows(whole := MemorySource.of(rows, design.schema))
     response_distributions(whole)
     if test is None:
         pairs = list(splits(rows, options.count("cv", cv, 2) if automatic else cv))
-        description = f"{len(pairs)}-fold cross-validation on {rows.weights.sum():,.0f} rows"
+        description = f"{len(pairs)}-fold cross-validation on {rows.n_rows:,} rows"
+        if dependence:
+            description += (
+                f", holding out whole {'runs of consecutive rows' if dependence.n_runs else 'groups'}"
+            )
     else:
         held_out = new_rows(design, *([test] if isinstance(test, Source) else test)).run(
-            lambda own: _checked_sample(own.encoded(design))
+            lambda own: _checked_sample(with_observations(own.encoded(design), reducer.independent))
         )
         pairs = [(rows._replace(w=rows.weights), held_out._replace(w=held_out.weights))]
         description = f"Test set of {held_out.n_rows:,} rows, after training on {rows.n_rows:,}"
@@ -173,8 +186,8 @@ def evaluate(
         train, new = pair
         for step in steps:
             train, new = _transformed(step, design, train, new)
-        training = MemorySource.of(train, design.schema)
-        own = choose_reducer(reducer.options(), training.with_frequencies())[0] if choose else reducer
+        training = with_observations(MemorySource.of(train, design.schema), reducer.independent)
+        own = choose_reducer(reducer.options(), training)[0] if choose else reducer
         ours = fit_with(own, asked, training).require_predictor().predict
         return np.column_stack(
             [ours(new.X), _tuned_pls(train, new.X), _tuned_ridge(train, new.X)]
@@ -185,10 +198,17 @@ def evaluate(
         # PLS runs out of components on data of low rank, and says so in several ways.
         warnings.filterwarnings("ignore", module="sklearn.cross_decomposition")
         predicted, reducers = zip(*parallel_map(predict, pairs))
-    observed = concatenate([new._replace(X=new.X[:, :0]) for _, new in pairs])
+    observed = held_out_rows(new for _, new in pairs)
     predictions = dict(zip((OURS, "PLS", "ridge"), np.concatenate(predicted).T))
     return Evaluation(
-        observed.y, observed.w, predictions, description, list(reducers), design, source.provenance()
+        observed.y,
+        observed.w,
+        predictions,
+        description,
+        list(reducers),
+        design,
+        source.provenance(),
+        observed.group,
     )
 
 

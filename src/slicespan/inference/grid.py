@@ -56,6 +56,7 @@ def bootstrap_grid(
     max_dimension: int = 6,
     n_resamples: int = 100,
     sample_weight: Any = None,
+    groups: Any = None,
     random_state: Any = 0,
 ) -> BootstrapGrid:
     """Return the criterion of Liquet and Saracco (2012) over numbers of slices and dimensions.
@@ -141,7 +142,7 @@ def bootstrap_grid(
         draws = np.ma.masked_invalid(resample(criterion, rows, n_resamples, random_state))
         return _suggest(np.array(list(cuts)), draws.mean(axis=0), rank)
 
-    return analyse(estimator, X, y, sample_weight, run)
+    return analyse(estimator, X, y, sample_weight, groups, run)
 
 
 def _in_turn(directions: Array, moments: Moments) -> Array:

@@ -13,7 +13,7 @@ from ..data.memory import MemorySource
 from ..data.source import Source
 from ..errors import OptionError
 from ..reduce.reducer import Reducer
-from ..reduce.resampling import resample
+from ..reduce.resampling import resample, subset_positions
 from ..tables import Tabular, TextTable
 from .common import analyse
 
@@ -41,12 +41,19 @@ class Stability(Tabular):
 
 
 def subset_stability(
-    estimators: Any, X: Any, y: Any = None, *, subset_size: int, n_subsets: int = 100, random_state: Any = 0
+    estimators: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    subset_size: int,
+    n_subsets: int = 100,
+    groups: Any = None,
+    random_state: Any = 0,
 ) -> Stability:
     """Fit estimators on the same random subsets, and compare each with its own fit on all rows.
 
     `estimators` is one estimator, a list, or a dict by name. Proximity is Euclidean, in the units of X.
-    The data must be in memory.
+    Subsets hold whole groups. The data must be in memory.
 
     Returns
     -------
@@ -79,11 +86,11 @@ def subset_stability(
         )
 
         def proximity(random: np.random.Generator) -> float:
-            subset = rows.take(np.sort(random.choice(rows.n_rows, subset_size, replace=False)))
+            subset = rows.take(np.sort(subset_positions(rows, subset_size, random)))
             return closeness(refit.fit(MemorySource([subset], source.schema)).components, reference)
 
         return np.array(resample(proximity, rows.between(0, subset_size), n_subsets, seed)), reference
 
-    results = {name: analyse(estimator, X, y, None, run) for name, estimator in estimators.items()}
+    results = {name: analyse(estimator, X, y, None, groups, run) for name, estimator in estimators.items()}
     proximities, references = (dict(zip(results, parts)) for parts in zip(*results.values()))
     return Stability(proximities, references, subset_size)

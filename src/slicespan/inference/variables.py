@@ -63,13 +63,14 @@ def drop_test(
     sets: Sequence[Any] | None = None,
     law: str = "general",
     sample_weight: Any = None,
+    groups: Any = None,
 ) -> DropTests:
     """Test whether each predictor, or each set of them, can be dropped (Cook 2004).
 
     Parameters
     ----------
     estimator : unregularised SIR or StudentSIR
-    X, y, sample_weight
+    X, y, sample_weight, groups
         As for its `fit`.
     sets : list, optional
         Columns, or lists of columns, by name or position. The default is each column alone. A factor is
@@ -114,7 +115,7 @@ def drop_test(
             list(map(", ".join, named)), *tester(list(range(source.schema.n_features)), columns), law
         )
 
-    return analyse(estimator, X, y, sample_weight, test)
+    return analyse(estimator, X, y, sample_weight, groups, test)
 
 
 def backward_select(
@@ -125,6 +126,7 @@ def backward_select(
     level: float = 0.05,
     law: str = "general",
     sample_weight: Any = None,
+    groups: Any = None,
 ) -> BackwardSelection:
     """Drop the predictor of largest `drop_test` p-value, again and again, until all are at most `level`.
 
@@ -156,7 +158,7 @@ def backward_select(
             dropped[kept.pop(worst)] = float(p_values[worst])
         return BackwardSelection(kept, np.isin(list(terms), kept), dropped)
 
-    return analyse(estimator, X, y, sample_weight, select)
+    return analyse(estimator, X, y, sample_weight, groups, select)
 
 
 def _tester(reducer: Reducer, source: Source, law: str) -> Tester:
@@ -185,7 +187,7 @@ def _tester(reducer: Reducer, source: Source, law: str) -> Tester:
         return coordinate_tests(
             covariance,
             pencil.kernel.values[:, columns],
-            pencil.n,
+            pencil.n / fit.column_effects()[columns],
             h,
             sets,
             fit.efficiency,

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -54,6 +55,15 @@ class Levels(NamedTuple):
     def indicated(self) -> tuple[str, ...]:
         """The levels that have a column. A lone level keeps one, which is constant."""
         return self.labels[1:] or self.labels
+
+    def lookalikes(self) -> tuple[str, str] | None:
+        """Return two labels that differ only in case, width, spaces or a closing full stop."""
+        seen: dict[str, str] = {}
+        for label in self.labels:
+            key = "".join(normalize("NFKC", label).casefold().split()).rstrip(".")
+            if seen.setdefault(key, label) != label:
+                return seen[key], label
+        return None
 
     def positions(self, codes: Array) -> Array:
         """Return each code's place among the levels, and −1 for one that is not among them."""

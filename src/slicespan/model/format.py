@@ -6,6 +6,7 @@ Sizes: "p" is the number of columns of X, "inputs" that of the columns given, an
 from typing import Any
 
 from ..core.bases import Curve, Slices, Smooth
+from ..core.dependence import Dependence
 from ..core.spline import SplineLink
 from ..core.tally import Tally
 from ..errors import ModelFileError
@@ -36,7 +37,7 @@ from .intervals import Calibration
 from .model import Method, Model, Step, Unsolved
 from .predictor import BlendedLink, HeldOut, PiecewiseLink, Predictor, PredictorOptions
 from .preprocessing import Transform
-from .provenance import Provenance
+from .provenance import Provenance, without_folders
 from .reduction import Diagnostics, Likelihood, Linearity, Reduction, StudentFit, Validation
 from .region import TrainingRegion
 from .running import MIN_SAVED_ROWS, Running
@@ -134,6 +135,8 @@ _RUNNING = Record(
     ),
     exact=FLAG,
     n_rows=COUNT,
+    relative=FLAG,
+    design_effect=NUMBER,
 )
 _REDUCTION = Record(
     Reduction,
@@ -192,8 +195,11 @@ _REDUCTION = Record(
             standard_errors=Maybe(Numbers(None, "p", finite=False)),
             linearity=Maybe(Record(Linearity, column=COUNT, share=NUMBER, p_value=NUMBER)),
             cancelling=Many(COUNT, collect=tuple),
+            unfixed=Many(COUNT, collect=tuple),
         )
     ),
+    dependence=Maybe(Record(Dependence, design_effect=NUMBER, by_column=Maybe(Numbers("p")), n_runs=COUNT)),
+    relative_weights=FLAG,
 )
 _SPLINE = Record(
     SplineLink,
@@ -285,7 +291,7 @@ MODEL: Field = Record(
         filled_cells=ByName(COUNT),
         unused_columns=ByName(TEXT),
         reason=Maybe(TEXT),
-        command=Maybe(TEXT),
+        command=Maybe(Converted(TEXT, without_folders)),
     ),
     earlier_steps=Many(Record(Step, name=TEXT, model=Maybe(Later(lambda: MODEL))), collect=tuple),
     step_name=Maybe(TEXT),

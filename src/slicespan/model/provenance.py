@@ -1,5 +1,7 @@
 """What a model remembers of the files that it was fitted on."""
 
+import re
+import shlex
 from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
 
@@ -9,6 +11,8 @@ from ..tables import listing, plural
 _MOST_COLUMNS = 12
 _COUNTS = ("rows_read", "rows_left_out", "rows_filtered", "totals_rows", "rows_unmatched", "keys_unmatched")
 _CELLS = ("missing_cells", "filled_cells")
+# A slash alone makes no path: a/b may be a ratio, and km/h a column.
+_PATH = re.compile(r"^([/\\~.]|[A-Za-z]:[/\\])|[/\\]$|[/\\].*(\*|\.[A-Za-z]\w*)$")
 _REMEDIES = {"text": f"text; {option('categorical')} makes one a factor"}
 
 
@@ -72,3 +76,18 @@ class Provenance:
 
     def as_dict(self) -> dict[str, object]:
         return asdict(self) if self.rows_read else {}
+
+
+def without_folders(command: str) -> str:
+    """Return a command with only the last part of each path, and FOLDER for a path that ends in a separator."""
+
+    def cleaned(word: str) -> str:
+        flag, value = found.groups() if (found := re.fullmatch(r"(--[\w-]+=|-o)(.+)", word)) else ("", word)
+        if "://" in value:
+            return flag + "ADDRESS"
+        return flag + (re.split(r"[/\\]", value)[-1] or "FOLDER") if _PATH.search(value) else word
+
+    try:
+        return shlex.join(map(cleaned, shlex.split(command)))
+    except ValueError:
+        return " ".join(map(cleaned, command.split()))

@@ -9,6 +9,7 @@ from ..core.arrays import Array, project
 from ..core.bases import Basis, Cells
 from ..core.chunk import Chunk
 from ..core.deferred import Deferred, known
+from ..core.dependence import Dependence
 from ..core.likelihood import Tests, likelihood_ratio_tests
 from ..core.solver import Pencil
 from ..core.whitening import Prior
@@ -59,6 +60,8 @@ class Diagnostics(NamedTuple):
     linearity: Linearity | None = None
     #: The few columns that nearly follow from the others, so that their loadings are large and cancel.
     cancelling: tuple[int, ...] = ()
+    #: The columns that follow exactly from others, so that the data cannot fix their loadings.
+    unfixed: tuple[int, ...] = ()
 
 
 class Likelihood(NamedTuple):
@@ -113,6 +116,9 @@ class Reduction:
     #: Sums that can take in more rows.
     running: Running | None = None
     diagnostics: Deferred[Diagnostics] = field(default=known(Diagnostics()), compare=False)
+    dependence: Dependence | None = None
+    #: Whether the weights were relative, and so scaled to sum to the effective number of rows.
+    relative_weights: bool = False
     workings: Workings | None = None
     #: Student SIR's weight for each training row that was in memory. It is never saved.
     training_weights: Array | None = None
@@ -131,6 +137,19 @@ class Reduction:
     def efficiency(self) -> float:
         """The share of the weighted moments' information that is real: below one for Student weights."""
         return self.student.tails.efficiency if self.student else 1.0
+
+    @property
+    def design_effect(self) -> float:
+        return self.dependence.design_effect if self.dependence else 1.0
+
+    @property
+    def n_effective(self) -> float:
+        """The number of independent rows that would say as much."""
+        return self.n_samples / self.design_effect
+
+    def column_effects(self) -> Array:
+        """Return the design effect of each column's loading."""
+        return (self.dependence or Dependence()).of_columns(len(self.mean))
 
     def indices(self, X: Any) -> Array:
         return project(self.mean, self.components, X)
@@ -155,7 +174,7 @@ class Reduction:
     def sizes(self) -> tuple[float, int, int]:
         """Return the n, p and h of the likelihood."""
         assert self.likelihood is not None
-        return self.n_samples, self.likelihood.rank, self.likelihood.h
+        return self.n_effective, self.likelihood.rank, self.likelihood.h
 
     def dimension_tests(self) -> Tests:
         return likelihood_ratio_tests(self.eigenvalues, *self.sizes(), self.efficiency, len(self.components))

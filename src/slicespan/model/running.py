@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core.arrays import Array, centred, slice_numbers, sum_by
+from ..core.arrays import Array, centred, count_fractional, slice_numbers, sum_by
 from ..core.chunk import Chunk
 from ..core.moments import Sums
 from ..core.quantiles import SortedResponse
@@ -30,6 +30,9 @@ class Running:
     exact: bool
     #: The rows of positive weight. The sums are of the weights as they were given.
     n_rows: int
+    #: Whether some weight is not a whole number.
+    relative: bool = False
+    design_effect: float = 1.0
 
     @classmethod
     def of_rows(cls, origin: Array, chunk: Chunk) -> "Running":
@@ -38,7 +41,7 @@ class Running:
             z, weights = centred(chunk.X, origin), chunk.weights
             weighted = z * weights[:, None]
             bins = Tally.of(chunk.y, np.column_stack([weights, weights**2, weighted]), _BINS)
-            return cls(origin, weighted.T @ z, bins, True, chunk.n_rows)
+            return cls(origin, weighted.T @ z, bins, True, chunk.n_rows, count_fractional(weights) > 0)
 
     @classmethod
     def of_bins(
@@ -66,7 +69,16 @@ class Running:
     def __add__(self, other: "Running") -> "Running":
         other = other if np.array_equal(other.origin, self.origin) else other.about(self.origin)
         exact, n_rows = self.exact and other.exact, self.n_rows + other.n_rows
-        return Running(self.origin, self.gram + other.gram, self.bins + other.bins, exact, n_rows)
+        effect = (self.design_effect * self.n_rows + other.design_effect * other.n_rows) / max(n_rows, 1)
+        return Running(
+            self.origin,
+            self.gram + other.gram,
+            self.bins + other.bins,
+            exact,
+            n_rows,
+            self.relative or other.relative,
+            effect,
+        )
 
     def scaled(self, factor: float) -> "Running":
         if factor == 1:
@@ -76,8 +88,9 @@ class Running:
         return replace(self, gram=self.gram * factor, bins=replace(self.bins, sums=table))
 
     def as_frequencies(self) -> "Running":
-        """Scale up weights that average less than one, as a fit on all the rows would."""
-        return self.scaled(max(self.n_rows / self.bins.sums[:, _WEIGHT].sum(), 1))
+        """Scale relative weights as a fit on all the rows would."""
+        weights, squares = self.bins.sums[:, : _CROSS.start].sum(axis=0)
+        return self.scaled(weights / squares) if self.relative else self
 
     def response(self) -> SortedResponse:
         return SortedResponse(self.bins.low, self.bins.sums[:, _WEIGHT])

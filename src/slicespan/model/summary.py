@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import options
 from ..errors import OptionSpelling, as_keyword, option, spelled
-from ..tables import Summary, TextTable, plural
+from ..tables import Summary, TextTable, listing, plural
 from .design import Design
 from .model import Fitted, Model, model_of
 from .predictor import HeldOut
@@ -15,6 +15,8 @@ from .reduction import Reduction
 
 _MOST_COLUMNS, _MOST_DIRECTIONS, _MOST_EIGENVALUES = 50, 4, 10
 _SHOWN_OF_MANY = 20
+# The held-out R² from which a fit without directions has missed something.
+_PREDICTABLE = 0.05
 
 
 def summarize(model: Fitted, level: float = 0.95, *, spelling: OptionSpelling = as_keyword) -> Summary:
@@ -42,7 +44,9 @@ def summarize(model: Fitted, level: float = 0.95, *, spelling: OptionSpelling = 
         + f", since {reason}" * bool(reason)
     }
     facts |= data_facts(model.design, model.provenance, spelling)
-    facts.setdefault("Rows", f"{model.n_samples:,.0f}")
+    if not reduction.relative_weights:
+        facts.setdefault("Rows", f"{model.n_samples:,.0f}")
+    facts |= observation_facts(model, spelling)
     facts["Predictors"] = (
         f"{model.design.inputs.n_features:,}" + f", as {schema.n_features:,} columns" * bool(schema.terms)
     )
@@ -78,6 +82,26 @@ def data_facts(design: Design, provenance: Provenance, spelling: OptionSpelling)
     return {name: spelled(text, spelling) for name, text in facts.items() if text}
 
 
+def observation_facts(model: Model, spelling: OptionSpelling) -> dict[str, str]:
+    """Say how the weights were read, and what the rows are worth."""
+    reduction, facts = model.require_reduction(), {}
+    if reduction.relative_weights:
+        facts["Weights"] = (
+            f"relative, since they are not whole numbers; the rows count as {reduction.n_samples:,.0f}"
+        )
+    elif model.design.inputs.weighted and not model.stream:
+        facts["Weights"] = f"counts, since they are whole numbers; {reduction.n_samples:,.0f} in all"
+    if dependence := reduction.dependence:
+        worth = f"worth about {float(f'{reduction.n_effective:.2g}'):,.0f} independent rows"
+        facts["Dependence"] = (
+            f"neighbouring rows are alike, so {dependence.n_runs} runs of them act as groups; {worth}. "
+            f"If their order is an accident, pass {option('independent', True)}"
+            if dependence.n_runs
+            else f"rows come in groups, and are {worth}"
+        )
+    return {name: spelled(text, spelling) for name, text in facts.items()}
+
+
 def constant_columns(design: Design, reduction: Reduction) -> list[str]:
     return [design.schema.name(column) for column in np.flatnonzero(reduction.scale == 0).tolist()]
 
@@ -89,7 +113,14 @@ def fit_notes(model: Model) -> list[str]:
     if constant := constant_columns(model.design, reduction):
         more = f" and {len(constant) - 20:,} more" * (len(constant) > 20)
         notes.append(f"Constant, and so given loading 0: {', '.join(constant[:20])}{more}.")
-    if not reduction.dimension:
+    held_out = model.predictor and model.predictor.held_out
+    if not reduction.dimension and held_out and held_out.r2 > _PREDICTABLE:
+        notes.append(
+            f"X does predict y (held-out R² {held_out.r2:.2f}), but not through the directions of "
+            f"{model.method.title}. "
+            f"{model.method.blind_spot}".strip()
+        )
+    elif not reduction.dimension:
         scope = " in the blocks so far" * bool(model.stream)
         notes.append(
             f"{model.method.title} sees no direction that carries y{scope}. {model.method.blind_spot}".strip()
@@ -103,6 +134,12 @@ def fit_notes(model: Model) -> list[str]:
 
 def _diagnostic_notes(model: Model) -> list[str]:
     diagnostics, name, notes = model.require_reduction().diagnostics(), model.design.schema.name, []
+    if diagnostics.unfixed:
+        notes.append(
+            f"{listing(map(name, diagnostics.unfixed), 12)} follow exactly from each other, so "
+            "other loadings would give "
+            "the same indices, and theirs have no interval. To read them, leave out one column of each dependent set."
+        )
     if diagnostics.cancelling:
         notes.append(
             f"{', '.join(map(name, diagnostics.cancelling))} nearly follow from each other, so their loadings are "
@@ -115,6 +152,12 @@ def _diagnostic_notes(model: Model) -> list[str]:
             f"({linearity.share:.0%} of its remaining variance), which can bias the directions. Transforming "
             "skewed predictors, with log or asinh, often helps."
         )
+    for position, levels in model.design.factors.items():
+        if pair := levels.lookalikes():
+            notes.append(
+                f"{pair[0]!r} and {pair[1]!r} are taken as different levels of {model.design.inputs.name(position)}. "
+                "If they are one, spell them alike."
+            )
     if model.provenance.rows_left_out > model.provenance.rows_used:
         notes.append(
             f"Most rows were left out. {option('fill')} would keep those with gaps in X, as would "
@@ -170,7 +213,10 @@ def _loadings(model: Model, level: float) -> TextTable:
     title += f"; the first {d} of {len(components)} directions" * (d < len(components))
 
     def cells(k: int, column: int) -> list[str]:
-        margin = "" if margins is None else f" ± {margins[k, column] * reduction.scale[column]:.3f}"
+        known = margins is not None and np.isfinite(margins[k, column])
+        margin = (
+            f" ± {margins[k, column] * reduction.scale[column]:.3f}" if margins is not None and known else ""
+        )
         return [f"{components[k, column] + 0.0:.4g}", f"{standardised[k, column] + 0.0:.3f}{margin}"]
 
     headings = [heading for k in range(1, d + 1) for heading in (f"raw {k}", f"standardised {k}")]
@@ -208,6 +254,7 @@ def as_dict(model: Fitted, *, spelling: OptionSpelling = as_keyword) -> dict[str
             "components": reduction.components,
             "eigenvalues": reduction.eigenvalues,
             "n_samples": reduction.n_samples,
+            "n_effective": None if model.stream else reduction.n_effective,
             "n_components": len(reduction.components),
             "dimension": reduction.dimension,
             "mean": reduction.mean,

@@ -182,6 +182,7 @@ def _method(old: _Old) -> Method:
         key: old.state[key] for key in f"n_components n_slices regularization penalty cv {own}".split()
     }
     options["noise"] = None if name == "sparse" else old.state["noise"]
+    options["independent"] = False
     return Method(name, title, options, _BLIND_SPOT * (name in ("sir", "student")))
 
 
@@ -234,7 +235,11 @@ def _running(old: _Old) -> Running:
     state, bins = old.state, old.state["bins"]
     weights = bins.sums[:, 0]
     sums = np.insert(bins.sums, 1, weights * weights.sum() / state["n_rows"], axis=1)
-    return Running(state["origin"], state["gram"], replace(bins, sums=sums), state["exact"], state["n_rows"])
+    # It scaled up weights that averaged under one, which these sums, as relative ones, also do.
+    relative = bool(weights.sum() < state["n_rows"])
+    return Running(
+        state["origin"], state["gram"], replace(bins, sums=sums), state["exact"], state["n_rows"], relative
+    )
 
 
 def _predictor(state: dict[str, Any]) -> Predictor:

@@ -54,8 +54,8 @@ def choose(predictions: dict[Candidate, Array], rows: Chunk, may_blend: bool) ->
         # One far-out row can make any gain look uncertain, so a large gain counts by itself.
         if (
             not single
-            or clearly_lower(losses[best], losses[single], rows.w, 1.0)
-            or errors[best] < 0.7 * errors[single]
+            or clearly_lower(losses[best], losses[single], rows, 1.0)
+            or (rows.group is None and errors[best] < 0.7 * errors[single])
         ):
             single = best
     assert single is not None
@@ -66,7 +66,7 @@ def choose(predictions: dict[Candidate, Array], rows: Chunk, may_blend: bool) ->
         for candidate, error in errors.items()
         if candidate != MEAN
         and error < 3 * errors[single]
-        and not clearly_lower(losses[single], losses[candidate], rows.w, 3.0)
+        and not clearly_lower(losses[single], losses[candidate], rows, 3.0)
     }
     blend = {candidate: share / sum(shares.values()) for candidate, share in shares.items()}
     error = rows.w @ (sum(share * predictions[candidate] for candidate, share in blend.items()) - rows.y) ** 2

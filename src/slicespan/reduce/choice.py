@@ -7,17 +7,18 @@ import numpy as np
 
 from ..core.arrays import Array, within_levels
 from ..core.chunk import Chunk, concatenate
-from ..core.folds import clearly_lower, splits
+from ..core.folds import clearly_lower, held_out_rows, splits
 from ..core.spline import fit_spline
 from ..core.threads import parallel_map
-from ..data.memory import MemorySource
+from ..data.memory import sample_source
 from ..data.source import Source
 from ..errors import DataError
 from ..model.reduction import Reduction
 from ..model.schema import Schema
 from .reducer import MOST_VALIDATED, Reducer, make_reducer
 from .response import check_rows, response_distributions
-from .validation import Targets, quick_link_losses
+from .targets import Targets
+from .validation import quick_link_losses
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 12_000, 2**21
 # Tails are heavy below this many degrees of freedom.
@@ -35,8 +36,8 @@ def choose_reducer(options: dict[str, Any], source: Source) -> tuple[Reducer, st
     p = schema.n_features
     check_rows(source)
     response_distributions(source)
-    rows = source.sample(schema.rows_within(_SAMPLE_CELLS, 3000, _SAMPLE_ROWS))
-    sample = MemorySource([rows], schema)
+    sample = sample_source(source, schema.rows_within(_SAMPLE_CELLS, 3000, _SAMPLE_ROWS))
+    rows = sample.chunks[0]
 
     def fitted(method: str, **own: Any) -> _Fitted:
         reducer = make_reducer(method, **own)
@@ -49,7 +50,8 @@ def choose_reducer(options: dict[str, Any], source: Source) -> tuple[Reducer, st
         # The sample may lack what the whole has. If not, the fit itself will say what is wrong.
         return sir, "the methods could not be compared on a sample"
     pairs = list(splits(rows, 3 if rows.n_rows > 1500 else 5))
-    weights, targets = np.concatenate([test.w for _, test in pairs]), Targets(rows, source.schema.labels)
+    held_out = held_out_rows(test for _, test in pairs)
+    weights, targets = held_out.w, Targets(rows, source.schema.labels)
 
     def losses(own: _Fitted, d: int, smooth: bool) -> Array:
         score = partial(_losses, own, schema, d, None if smooth else targets)
@@ -62,7 +64,7 @@ def choose_reducer(options: dict[str, Any], source: Source) -> tuple[Reducer, st
         d = sir.wanted or min(max(plain.n_components, student.n_components), _MOST_COMPARED)
         gaussian, robust = (losses(own, d, schema.has_one_number) for own in (plain, student))
         ratio = (weights @ robust) / max(weights @ gaussian, 1e-300)
-        worse = ratio > _TOLERATED and clearly_lower(gaussian, robust, weights, 1.0)
+        worse = ratio > _TOLERATED and clearly_lower(gaussian, robust, held_out, 1.0)
         first = plain if worse else student
         verdict = "worse than" if worse else "better than" if ratio <= 1 / _TOLERATED else "about as well as"
         reason = (
@@ -83,7 +85,7 @@ def choose_reducer(options: dict[str, Any], source: Source) -> tuple[Reducer, st
         ]
         loss, best = min(found, key=lambda entry: weights @ entry[0], default=(baseline, first))
         ratio = (weights @ loss) / max(weights @ baseline, 1e-300)
-        if ratio < _NEEDED and clearly_lower(loss, baseline, weights, _MARGIN):
+        if ratio < _NEEDED and clearly_lower(loss, baseline, held_out, _MARGIN):
             return best.reducer, (
                 "y changes with the spread of X in a way that SIR misses "
                 f"({ratio:.2f} times its held-out squared error)"

@@ -2,10 +2,17 @@
 
 import numpy as np
 
-from ..core.arrays import or_one
+from ..core.arrays import Array, or_one
 from ..core.bases import basis_times
 from ..core.chunk import Chunk
-from ..core.uncertainty import cancelling_columns, evenly_spaced_runs, likelihood_errors, sandwich_factor
+from ..core.uncertainty import (
+    cancelling_columns,
+    evenly_spaced_runs,
+    likelihood_errors,
+    sandwich_factor,
+    unfixed_columns,
+    without_unfixed,
+)
 from ..model.reduction import Diagnostics, Reduction
 from .linearity import check_linearity
 
@@ -29,10 +36,19 @@ def diagnose(reduction: Reduction, rows: Chunk | None) -> Diagnostics:
         reduction.eigenvalues,
         likelihood.covariance,
         reduction.n_samples,
-        likelihood.rank,
+        # Each column uses up an independent row. Half of them are always left.
+        min(likelihood.rank * reduction.design_effect, max(reduction.n_samples / 2, likelihood.rank)),
         inflation / reduction.efficiency,
     )
-    return Diagnostics(errors, linearity, cancelling_columns(likelihood.covariance))
+    errors *= np.sqrt(reduction.column_effects())
+    return checked_loadings(errors, likelihood.covariance)._replace(linearity=linearity)
+
+
+def checked_loadings(errors: Array, covariance: Array) -> Diagnostics:
+    """Return the standard errors of those loadings that the data can fix, and name the others."""
+    return Diagnostics(
+        without_unfixed(errors, covariance), None, cancelling_columns(covariance), unfixed_columns(covariance)
+    )
 
 
 def variance_inflation(reduction: Reduction, rows: Chunk) -> float:

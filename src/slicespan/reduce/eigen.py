@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .. import options
-from ..core.arrays import Array, or_one
+from ..core.arrays import Array, or_one, row_squares
 from ..core.bases import Basis, Cells, Smooth
 from ..core.chunk import Chunk
 from ..core.kernels import Kernel
@@ -28,6 +28,9 @@ from .reducer import MOST_VALIDATED, Reducer
 from .regularization import fixed_prior, prior_options
 from .response import Slicing, check_rows, slice_response
 from .validation import Fold, cross_validate, path
+
+# The design effect from which the tests are not the last word.
+_WEAK_TESTS = 1.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,15 +93,26 @@ class KernelMethod(Reducer):
             dimension, rule = min(validation.dimension, whitening.rank), VALIDATED
             if dimension > 1 and prior is None:
                 dimension = count_above_noise(
-                    problem.sample(), problem.basis, self.second_order, self.kernel, dimension
+                    problem.independent_sample(), problem.basis, self.second_order, self.kernel, dimension
                 )
         elif problem.dimension is not None:
             dimension, rule = problem.dimension, TESTED
         else:
-            sizes = moments.n, whitening.rank, moments.h
+            sizes = problem.n_effective, whitening.rank, moments.h
             dimension, rule = choose_dimension(solution.eigenvalues, *sizes, problem.efficiency), TESTED
+        if rule == TESTED and problem.design_effect > _WEAK_TESTS:
+            # Slices that were counted for all the rows leave few effective ones little power. A trend alone has more,
+            # and predicting whole groups is evidence too.
+            trend = row_squares(whitening.apply(moments.trend[None]))
+            dimension = max(dimension, choose_dimension(trend, problem.n_effective, whitening.rank, 1))
+            validation = cross_validate(
+                self.folds(problem), self.kernel, None, range(1, min(limit, MOST_VALIDATED) + 1)
+            )
+            if validation.dimension > dimension:
+                dimension, rule = validation.dimension, VALIDATED
         workings = Workings(pencil, prior, whitening.rank, problem.space)
         reduction = reduction_of(solution, workings, problem.basis, dimension, rule, validation)
+        reduction = replace(reduction, dependence=problem.dependence)
         return self.completed(reduction, problem.basis, moments, whitening)
 
     def completed(

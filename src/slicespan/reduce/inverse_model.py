@@ -46,5 +46,12 @@ class InverseModel(KernelMethod):
             n, p, h, d = moments.n, whitening.rank, moments.h, len(reduction.components)
             loglik = gaussian_loglik(n, p, whitening.log_det, reduction.eigenvalues[:d])
             slopes = moments.slopes @ reduction.components.T
-            likelihood = Likelihood(loglik, bic(loglik, n, p, h, d, False), p, h, moments.covariance, slopes)
+            likelihood = Likelihood(
+                loglik,
+                bic(loglik, n, p, h, d, False, reduction.design_effect),
+                p,
+                h,
+                moments.covariance,
+                slopes,
+            )
         return replace(reduction, basis=basis, likelihood=likelihood)

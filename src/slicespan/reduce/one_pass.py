@@ -10,6 +10,7 @@ import numpy as np
 from ..core.arrays import or_one
 from ..core.chunk import add_all
 from ..core.deferred import Deferred
+from ..core.dependence import Dependence
 from ..core.likelihood import choose_dimension
 from ..core.moments import choose_origin, moments_of
 from ..core.slicing import cut_points
@@ -26,6 +27,7 @@ from ..model.reduction import ASKED, TESTED, Reduction, Workings
 from ..model.running import MIN_SAVED_ROWS, Running
 from ..model.schema import Schema
 from .eigen import reduction_of
+from .grouping import with_observations
 from .limits import MAX_SIDE, check_size
 from .methods.sir import Sliced
 from .regularization import fixed_prior
@@ -49,6 +51,8 @@ def with_batch(reducer: Sliced, model: Model | None, source: Source) -> Model | 
             partial(Running.of_rows, np.zeros(design.schema.n_features) if origin is None else origin)
         )
         source.refuse_non_finite(batch.gram.diagonal())
+        if dependence := with_observations(source.with_frequencies(), reducer.independent).dependence:
+            batch = replace(batch, design_effect=dependence.design_effect)
         must_solve = model is not None and model.reduction is not None
         return _solved(reducer, Model(design), running + batch if running else batch, must_solve)
 
@@ -153,8 +157,14 @@ def _solve(reducer: Sliced, running: Running, schema: Schema) -> Reduction:
     reducer.most_directions(moments, whitening.rank)
     pencil = Pencil.of(moments, reducer.kernel, whitening)
     solution = solve(pencil, whitening)
-    dimension = reducer.wanted or choose_dimension(solution.eigenvalues, moments.n, rank, moments.h)
-    workings, rule = Workings(pencil, prior, whitening.rank), ASKED if reducer.wanted else TESTED
-    return reducer.completed(
-        reduction_of(solution, workings, basis, dimension, rule), basis, moments, whitening
+    dimension = reducer.wanted or choose_dimension(
+        solution.eigenvalues, moments.n / running.design_effect, rank, moments.h
     )
+    workings, rule = Workings(pencil, prior, whitening.rank), ASKED if reducer.wanted else TESTED
+    dependence = Dependence(running.design_effect) if running.design_effect > 1 else None
+    reduction = replace(
+        reduction_of(solution, workings, basis, dimension, rule),
+        dependence=dependence,
+        relative_weights=running.relative,
+    )
+    return reducer.completed(reduction, basis, moments, whitening)

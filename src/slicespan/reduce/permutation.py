@@ -22,15 +22,25 @@ _FEWEST_DIMENSIONS = 6
 _LEAST_CORRELATION = 0.15
 
 
-def shuffler(z: Array, directions: Array, weights: Array) -> Callable[[np.random.Generator], Array]:
+def shuffled_groups(groups: Array, random: np.random.Generator) -> Array:
+    """Return the rows' positions with the groups in a random order, and each group's rows together in their own."""
+    distinct, members = np.unique(groups, return_inverse=True)
+    return np.argsort(random.permutation(len(distinct))[members], kind="stable")
+
+
+def shuffler(
+    z: Array, directions: Array, weights: Array, groups: Array | None = None
+) -> Callable[[np.random.Generator], Array]:
     """Return a function that keeps the centred rows' indices, and deals the rest out anew (Cook and Yin 2001)."""
     indices = z @ directions.T
     weighted = indices.T * weights
     kept = indices @ np.linalg.lstsq(weighted @ indices, weighted @ z)[0]
     rest = z - kept
+    places = None if groups is None else np.argsort(np.argsort(groups, kind="stable"))
 
     def shuffled(random: np.random.Generator) -> Array:
-        dealt = rest.take(random.permutation(len(z)), axis=0)
+        order = random.permutation(len(z)) if groups is None else shuffled_groups(groups, random)[places]
+        dealt = rest.take(order, axis=0)
         dealt += kept
         return dealt
 

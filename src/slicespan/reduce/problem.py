@@ -10,7 +10,8 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.bases import Basis
 from ..core.chunk import Chunk
-from ..core.folds import distinct_rows, splits
+from ..core.dependence import Dependence
+from ..core.folds import distinct_rows, splits, thinned
 from ..core.moments import Moments, Sums, choose_origin, gather, moments_of
 from ..core.quantiles import Distribution
 from ..core.whitening import Whitening, rows_needed
@@ -19,7 +20,8 @@ from ..data.memory import MemorySource
 from ..data.source import Source
 from ..data.tiling import reduce_tiles
 from ..errors import DataError, TooLittleVariation
-from .validation import Fold, Targets, make_fold
+from .targets import Targets
+from .validation import Fold, make_fold
 
 # Held-out rows come from a sample of this size. The moments that they test come from all other rows.
 _HELD_OUT_ROWS = 5000
@@ -36,6 +38,7 @@ class Problem:
     second_order: bool
     #: The coordinates that the source is in, where the data are wide.
     space: RowSpace | None = None
+    dependence: Dependence | None = None
     sums: Sums | None = None
     #: Set by a method that has already found the dimension.
     dimension: int | None = None
@@ -61,7 +64,21 @@ class Problem:
         return any(distinct_rows(draw()).n_rows >= count for draw in draws)
 
     def is_well_posed(self, whitening: Whitening) -> bool:
-        return self.space is None and self.has_distinct_rows(rows_needed(whitening))
+        enough_groups = self.dependence is None or self.n_effective > whitening.rank
+        return self.space is None and enough_groups and self.has_distinct_rows(rows_needed(whitening))
+
+    @property
+    def design_effect(self) -> float:
+        return self.dependence.design_effect if self.dependence else 1.0
+
+    @property
+    def n_effective(self) -> float:
+        return self.response.total / self.design_effect
+
+    def independent_sample(self) -> Chunk:
+        """Return no more rows than the data are worth, so that few of them share a group."""
+        rows = distinct_rows(self.sample())
+        return thinned(rows, max(int(self.n_effective), 20)) if self.dependence else rows
 
     def sample(self) -> Chunk:
         return self.source.sample(_HELD_OUT_ROWS).counted()
@@ -79,9 +96,11 @@ class Problem:
         targets, total = Targets(rows, self.source.schema.labels), self.gather()
         sums_of = partial(reduce_tiles, partial(gather, self.basis, self.origin, self.second_order))
         jitter = Jitter(noise, self.space)
+        # The rows outside the sample may train too, unless they share groups with those held out.
+        uses_all = automatic and rows.group is None
         folds = []
         for train, test in splits(rows, cv):
-            sums = total.without(sums_of(test)) if automatic else sums_of(train)
+            sums = total.without(sums_of(test)) if uses_all else sums_of(train)
             folds.append(
                 make_fold(moments_of(sums, self.basis, self.origin), jitter(train), jitter(test), targets)
             )
@@ -93,13 +112,15 @@ def pose(
 ) -> Problem:
     """Pose the problem in the columns of X or, where those outnumber the rows, in the span of the rows."""
     if source.n_rows > source.schema.n_features:
-        return Problem(source, basis, response, choose_origin(source.preview().X), second_order)
+        return Problem(
+            source, basis, response, choose_origin(source.preview().X), second_order, None, source.dependence
+        )
     rows = source.rows("A fit with more columns than rows")
     source.refuse_non_finite(np.array([rows.X.min(), rows.X.max()]))
     space = RowSpace.of(rows, standardise)
     refuse_constant(len(space.axes))
     rotated = MemorySource.of(space.rotated(rows), source.schema)
-    return Problem(rotated, basis, response, None, second_order, space)
+    return Problem(rotated, basis, response, None, second_order, space, source.dependence)
 
 
 def refuse_constant(n_varying: Any) -> None:

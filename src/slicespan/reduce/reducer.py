@@ -55,10 +55,12 @@ class Reducer(ABC):
     penalty: Any = "auto"
     cv: Any = 5
     noise: Any = None
+    independent: bool = False
 
     def __post_init__(self) -> None:
         options.count_or_auto("n_components", self.n_components, 1)
         options.count_or_auto("n_slices", self.n_slices, 2, MAX_SLICES)
+        options.choice("independent", self.independent, (False, True))
         self.check_penalty()
 
     def check_penalty(self) -> None:
@@ -156,6 +158,7 @@ def fit_with_diagnostics(reducer: Reducer, source: Source) -> Reduction:
     reduction, rows = reducer.fit(source), None
     if not np.isfinite(reduction.leading).all():
         raise DataError(f"{reducer.title} found no finite directions in these data.")
+    reduction = replace(reduction, dependence=source.dependence, relative_weights=source.relative_weights)
     if source.resident and reduction.dimension and not source.schema.has_levels:
         rows = source.preview().each(np.array)
     return replace(reduction, diagnostics=Deferred(partial(_diagnosed, reducer, reduction, rows)))

@@ -6,13 +6,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .. import options
-from ..core.arrays import Array
+from ..core.arrays import Array, count_fractional
 from ..core.chunk import Chunk
 from ..core.threads import parallel_map
 from ..data.memory import MemorySource
 from ..errors import DataError, TooLittleVariation
 from ..model.reduction import Reduction
 from ..model.schema import Schema
+from .permutation import shuffled_groups
 from .reducer import Reducer
 
 Result = TypeVar("Result")
@@ -26,11 +27,25 @@ def resample(
 
 
 def bootstrap_weights(rows: Chunk, random: np.random.Generator) -> Array:
-    """Return a bootstrap sample as weights, so that X is not copied."""
+    """Return a bootstrap sample as weights, so that X is not copied. Groups are drawn whole."""
     n = rows.n_rows
+    if rows.group is not None:
+        groups, members = np.unique(rows.group, return_inverse=True)
+        return (
+            rows.weights
+            * np.bincount(random.integers(len(groups), size=len(groups)), minlength=len(groups))[members]
+        )
     if rows.w is None:
         return np.bincount(random.integers(n, size=n), minlength=n).astype(float)
+    if count_fractional(rows.w):
+        return rows.w * bootstrap_weights(rows._replace(w=None), random)
     return random.multinomial(round(rows.w.sum()), rows.w / rows.w.sum()).astype(float)
+
+
+def subset_positions(rows: Chunk, size: int, random: np.random.Generator) -> Array:
+    if rows.group is None:
+        return random.choice(rows.n_rows, size, replace=False)
+    return shuffled_groups(rows.group, random)[:size]
 
 
 def bootstrap_directions(

@@ -49,6 +49,7 @@ def fit_student(
     tol: float,
     max_iter: int,
     check: Callable[[Sums], None],
+    design_effect: float,
 ) -> tuple[StudentFit, int]:
     """Iterate until the log-likelihood gains less than `tol` a row, and return the fit and its dimension.
 
@@ -67,7 +68,7 @@ def fit_student(
         chosen = dimension
         # The starting weights ignore y, so the first choice waits for weights from a fit.
         if n_components is None and 1 < n_iter <= _DIMENSION_ITERATIONS:
-            shape = moments.n, whitening.rank, moments.h
+            shape = moments.n / design_effect, whitening.rank, moments.h
             chosen = choose_dimension(solution.eigenvalues, *shape, tails.efficiency, max(dimension, 1))
         if max(chosen, 1) != max(dimension, 1):
             logliks = []

@@ -4,21 +4,20 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
-from ..core.arrays import Array, or_one, sum_by, within_levels
+from ..core.arrays import Array, or_one, within_levels
 from ..core.chunk import Chunk, concatenate
-from ..core.folds import clearly_lower, thinned
+from ..core.folds import clearly_lower, held_out_rows, thinned
 from ..core.kernels import KernelFunction
 from ..core.moments import Moments
 from ..core.solver import solve_moments
 from ..core.threads import parallel_map
 from ..core.whitening import Prior, Spectrum, whiten
 from ..model.reduction import Validation
+from .targets import Targets
 
 # The quick link that scores a candidate has few terms, so this many rows fit it well.
 _LINK_ROWS = 1000
-_MOST_LABELS = 20
 # Standard errors by which a first direction, and each further one, must lower the error.
 _FIRST_MARGIN, _FURTHER_MARGIN = 2.5, 2.0
 
@@ -46,45 +45,15 @@ def path(kind: str, spectrum: Array, scale: Array | None, n_steps: int) -> list[
     return [Prior(shrinkage, float(penalty), rank, scale) for rank in ranks for penalty in penalties]
 
 
-class Targets:
-    """What the quick link predicts: class indicators, or the normal scores of y's ranks.
-
-    Ranks keep the choice unchanged under a monotone change of y. Their square, at a lower weight,
-    shows directions that act on y's spread alone.
-    """
-
-    def __init__(self, rows: Chunk, labels: bool) -> None:
-        self._labels = labels
-        #: For each response: its commonest labels, or its values and their scores.
-        self._tables: list[Array] = []
-        for response in rows.y.reshape(rows.n_rows, -1).T:
-            values, inverse = np.unique(response, return_inverse=True)
-            weights = sum_by(inverse, len(values), weights=rows.weights)
-            if labels:
-                self._tables.append(values[np.argsort(-weights, kind="stable")[:_MOST_LABELS]])
-            else:
-                ranks = np.clip((np.cumsum(weights) - weights / 2) / weights.sum(), 1e-6, 1 - 1e-6)
-                self._tables.append(np.stack([values, ndtri(ranks)]))
-
-    def __call__(self, y: Array) -> Array:
-        columns = []
-        for response, table in zip(y.reshape(len(y), -1).T, self._tables):
-            if self._labels:
-                columns += [response == label for label in table]
-            else:
-                scores = np.interp(response, table[0], table[1])
-                columns += [scores, scores**2 / 4]
-        return np.array(columns, dtype=float).T
-
-
 def make_fold(moments: Moments, train: Chunk, test: Chunk, targets: Targets) -> Fold:
     def prepared(rows: Chunk) -> Chunk:
         if rows.level is None:
-            return Chunk(rows.X - moments.mean, targets(rows.y), rows.weights)
+            return Chunk(rows.X - moments.mean, targets(rows.y), rows.weights, group=rows.group)
         return Chunk(
             within_levels(rows.X, rows.level, rows.weights),
             within_levels(targets(rows.y), rows.level, rows.weights),
             rows.weights,
+            group=rows.group,
         )
 
     return Fold(moments, prepared(thinned(train, _LINK_ROWS)), prepared(test))
@@ -101,13 +70,13 @@ def cross_validate(
     candidates = priors or [Prior()]
     n_values = len(candidates) * (folds[0].train.X.size + folds[0].test.X.size)
     losses = np.concatenate(list(parallel_map(score, folds, n_values)), axis=-1)
-    weights = np.concatenate([fold.test.w for fold in folds])
-    errors = losses @ weights
+    held_out = held_out_rows(fold.test for fold in folds)
+    errors = losses @ held_out.w
     best = errors.argmin(axis=0)
     dimension = 0
     for d in dimensions:
         margin = _FURTHER_MARGIN if dimension else _FIRST_MARGIN
-        if clearly_lower(losses[best[d], d], losses[best[dimension], dimension], weights, margin):
+        if clearly_lower(losses[best[d], d], losses[best[dimension], dimension], held_out, margin):
             dimension = d
     return Validation(
         penalties=np.array([prior.penalty for prior in candidates]),

@@ -8,7 +8,7 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.solver import signs
 from ..core.subspaces import closeness, orthonormal
-from ..core.uncertainty import loading_errors, without_chance
+from ..core.uncertainty import loading_errors, without_chance, without_unfixed
 from ..core.whitening import rows_needed, whiten
 from .averaging import averaged, similarities, stacked
 from .history import History
@@ -80,7 +80,8 @@ class ByRegimes:
         if pool.resampled_dof is not None:
             return None
         eigenvalues = without_chance(current.eigenvalues, pool.n, len(pool.mean), pool.h)
-        return loading_errors(current.directions, eigenvalues, pool.covariance, pool.n, pool.inflation)
+        errors = loading_errors(current.directions, eigenvalues, pool.covariance, pool.n, pool.inflation)
+        return without_unfixed(errors, pool.covariance)
 
 
 @dataclass

@@ -56,7 +56,7 @@ def loadings(model: Fitted, *, component: int = 0, intervals: Any = None, ax: Ax
         )
     values, names = reduction.standardised[component], model.design.schema.column_names()
     margins = reduction.margins(0.95) if intervals is None else intervals.upper - intervals.components
-    margins = None if margins is None else margins[component] * reduction.scale
+    margins = None if margins is None else np.nan_to_num(margins[component]) * reduction.scale
     label, axis = f"standardised loading, direction {component + 1}", numeric_axis(names)
     counted = axis is not None and np.array_equal(axis, axis[0] + np.arange(len(axis))) and axis[0] <= 1
     if axis is not None and len(names) > (2 * _MOST_BARS if counted else _FEWEST_BANDS):

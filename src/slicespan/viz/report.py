@@ -21,6 +21,7 @@ from ..data.selection import as_list
 from ..errors import OptionError, option
 from ..model.file import FilePath, opened
 from ..model.model import Fitted, Model
+from ..model.provenance import without_folders
 from ..model.summary import summarize
 from ..stream import regimes
 from ..tables import Summary, Tabular, TextTable, plural
@@ -40,6 +41,7 @@ def write_report(
     data: "FileSource | Paths | None" = None,
     *,
     command: str | None = None,
+    label: str | None = None,
     **reading: Any,
 ) -> None:
     """Write one self-contained HTML page about a model, a stream or an evaluation.
@@ -52,6 +54,9 @@ def write_report(
         A model holds no rows. Give these to add the plots that show them.
     command : str, optional
         The command to show, in place of the one that the model remembers.
+    label : str, optional
+        A column of `data` by which to name outliers. Without it they get their row numbers, and the page shows no
+        value from a column that the model does not use.
     **reading
         For files: `scan`'s `missing` and `decimal`, and `target` if the model does not name its own.
 
@@ -73,7 +78,7 @@ def write_report(
         data = scan_for(model.first_design, data, target=targets, **reading)
     check_outputs([Path(path)], [*inputs, *(data.paths() if data else [])])
     target = ", ".join(data.roles.targets if data else targets) or "y"
-    shown = shown_rows(model, data.replaying(model.first_design)) if data else None
+    shown = shown_rows(model, data.replaying(model.first_design), label) if data else None
     if model.stream and (events := _events(model.stream.history.table)).rows:
         summary.tables.append(events)
     drawings = _drawings(model, target, shown)
@@ -108,7 +113,7 @@ def _finding(model: Model, target: str) -> str:
         return f"This method finds no combination of the {p:,} predictors that carries information about {target}."
     sizes, margins = np.abs(reduction.standardised[0]), reduction.margins(0.95)
     # What a loading is at the least, so that large ones that cancel each other do not lead.
-    sizes = sizes if margins is None else sizes - margins[0] * reduction.scale
+    sizes = sizes if margins is None else sizes - np.nan_to_num(margins[0]) * reduction.scale
     if len(cancelling := list(reduction.diagnostics().cancelling)) < p:
         sizes[cancelling] = -np.inf
     sizes, names = np.maximum.reduceat(sizes, model.design.starts), model.design.inputs.column_names()
@@ -209,7 +214,12 @@ def _write(
     )
     figures = [(caption, _png(draw)) for caption, draw in drawings]
     page = template.render(
-        title=title, finding=finding, figures=figures, command=command, version=__version__, **vars(summary)
+        title=title,
+        finding=finding,
+        figures=figures,
+        command=command and without_folders(command),
+        version=__version__,
+        **vars(summary),
     )
     with atomic_write(path) as file:
         file.write(page.encode(errors="replace"))

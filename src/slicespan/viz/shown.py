@@ -25,15 +25,15 @@ class Shown(NamedTuple):
     names: dict[int, str] | None = None
 
 
-def shown_rows(model: Model, source: FileSource) -> Shown | None:
-    """Keep evenly spaced rows, and the strongest outliers among all, under the names that the file gives them."""
+def shown_rows(model: Model, source: FileSource, identifier: str | None) -> Shown | None:
+    """Keep evenly spaced rows, and the strongest outliers among all, named by a column or their row number."""
     reduction, schema, table = model.require_reduction(), source.schema, source.tables[0]
     most = schema.rows_within(_PLOTTED_CELLS, 2000, _PLOTTED_ROWS)
     if not table.can_reopen and schema.labels:
         return None
     kept: list[Chunk] = []
     weights, outliers, seen, step = [], [], 0, 1
-    for rows, labels, names in _batches(source):
+    for rows, labels, names in _batches(source, identifier):
         if reduction.student:
             weights.append(reduction.row_weights(model.encode_rows(rows)).astype(np.float32))
             least = np.argsort(weights[-1])[:_NAMED]
@@ -57,22 +57,12 @@ def shown_rows(model: Model, source: FileSource) -> Shown | None:
     )
 
 
-def _identifier(source: FileSource) -> str | None:
-    """Return a column that is no predictor, and that tells the first rows apart."""
-    unused = source.selection.unused
-    candidates = [name for kind in ("ID", "text", "date") for name in unused if unused[name] == kind]
-    first = next(source.screened(candidates), None) if candidates else None
-    columns = zip(candidates, first.carried if first else [])
-    return next((name for name, column in columns if len(column.unique()) > 0.99 * len(column)), None)
-
-
-def _batches(source: FileSource) -> Any:
+def _batches(source: FileSource, identifier: str | None) -> Any:
     """Yield complete rows, their labels as text if y holds labels, and a function that names a row."""
     if not source.tables[0].can_reopen:
         rows = source.load().sample(_PLOTTED_ROWS)
         yield rows, None, lambda _: "a sampled row"
         return
-    identifier = _identifier(source)
     carried = [*([identifier] if identifier else []), *source.selection.targets[: source.schema.labels]]
     read = 0
     for rows, kept, columns, _ in source.screened(carried):

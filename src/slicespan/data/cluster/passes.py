@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from copy import copy
+from itertools import tee
 from typing import Any
 
 from ...core.chunk import Chunk, add_all
 from ...core.threads import as_worker
 from ...model.schema import Schema
 from ..audit import Audit
+from ..memory import head_of
 from ..readers.table import require
 from ..source import Source
 from ..store import first_rows
@@ -22,7 +24,7 @@ class Cluster(Source):
 
     def __init__(self, parts: list[Any], schema: Schema, responses: Source | None = None) -> None:
         self._parts, self.schema, self._responses = parts, schema, responses
-        self._preview: Chunk | None = None
+        self._preview: tuple[Chunk, Chunk] | None = None
 
     def reduce(self, function: Callable[[Chunk], Any]) -> Any:
         return self._compute(function)[0]
@@ -36,11 +38,19 @@ class Cluster(Source):
         return results[0].compute()
 
     def preview(self) -> Chunk:
+        return self._first_part()[0]
+
+    def head(self) -> Chunk:
+        return self._first_part()[1]
+
+    def _first_part(self) -> tuple[Chunk, Chunk]:
+        """Return the preview and the head of the first part that has rows."""
         if self._preview is None:
-            previews = (
-                dask.delayed(_preview_part)(part, _Opaque(self.schema)).compute() for part in self._parts
-            )
-            self._preview = first_rows(previews, self.schema)
+            for part in self._parts:
+                self._preview = dask.delayed(_preview_part)(part, _Opaque(self.schema)).compute()
+                if self._preview[0].n_rows:
+                    break
+        assert self._preview is not None
         return self._preview
 
     def responses(self) -> Source:
@@ -61,5 +71,6 @@ def _reduce_part(function: _Opaque, part: Iterable[Chunk]) -> tuple[Any, Audit |
         return reduce_chunks(function.value, part), getattr(part, "audit", None)
 
 
-def _preview_part(part: Iterable[Chunk], schema: _Opaque) -> Chunk:
-    return first_rows(iter(copy(part)), schema.value)
+def _preview_part(part: Iterable[Chunk], schema: _Opaque) -> tuple[Chunk, Chunk]:
+    for_preview, for_head = tee(copy(part))
+    return first_rows(for_preview, schema.value), head_of(for_head, schema.value)

@@ -38,7 +38,8 @@ class Sliced(InverseModel):
         if source.schema.weighted:
             squares = source.responses().reduce(partial(_squared_weights, fine))
         origin = np.zeros(source.schema.n_features) if problem.origin is None else problem.origin
-        running = Running.of_bins(origin, sums, squares, centres, exact, source.weight_totals()[1])
+        running = Running.of_bins(origin, sums, squares, centres, exact, source.weight_totals().n_positive)
+        running = replace(running, relative=source.relative_weights, design_effect=problem.design_effect)
         problem.sums = running.sliced(cuts)
         return replace(self.solve(problem), running=running.scaled(1 / source.weight_factor))
 

@@ -11,7 +11,7 @@ from ...core import kernels
 from ...core.arrays import Array, about_the_mean, or_one, sum_by, within_levels
 from ...core.bases import Basis, basis_times
 from ...core.chunk import Chunk
-from ...core.folds import clearly_lower, splits, thinned
+from ...core.folds import clearly_lower, held_out_rows, splits, thinned
 from ...core.moments import Moments, gather, moments_of
 from ...core.solver import Pencil, Solution, solve_moments
 from ...core.threads import parallel_map
@@ -103,17 +103,17 @@ class Sparse(Reducer):
             (train, test, _slice_scores(train, basis, table.shape[1])[2])
             for train, test in splits(sample, cv)
         ]
-        weights = np.concatenate([test.w for _, test, _ in folds])
+        held_out = held_out_rows(test for _, test, _ in folds)
         for k in range(table.shape[1]):
             path = penalties_for(rows.X, basis_times(rows.basis_values, table[:, k]), rows.weights)
             path = np.array([np.inf, self.penalty]) if given else path
             losses = np.hstack(list(parallel_map(partial(_fold_losses, k, path), folds, sample.X.size)))
-            best = int(np.argmin(losses @ weights))
+            best = int(np.argmin(losses @ held_out.w))
             strongest = next(
-                j for j in range(best + 1) if not clearly_lower(losses[best], losses[j], weights, 1.0)
+                j for j in range(best + 1) if not clearly_lower(losses[best], losses[j], held_out, 1.0)
             )
             chosen = path[max(strongest, 1)] * np.sqrt(sample.n_rows / rows.n_rows)
-            helps = not must_help or clearly_lower(losses[best], losses[0], weights, 2.5)
+            helps = not must_help or clearly_lower(losses[best], losses[0], held_out, 2.5)
             yield float(self.penalty if given else chosen), helps
 
 

@@ -7,12 +7,15 @@ from functools import partial
 import numpy as np
 
 from ... import options
+from ...core import kernels
 from ...core.arrays import Array, centred, is_rounding, or_one, placed_like, robust_location, row_squares
 from ...core.bases import Basis, basis_times
 from ...core.chunk import Chunk
 from ...core.folds import distinct_rows
-from ...core.likelihood import bic
-from ...core.moments import Sums, gather
+from ...core.likelihood import bic, gaussian_loglik
+from ...core.moments import Moments, Sums, gather
+from ...core.solver import solve_moments
+from ...core.whitening import whiten
 from ...core.wide import leading_axes
 from ...data.source import Source
 from ...data.tiling import join_rows
@@ -41,14 +44,19 @@ class Student(InverseModel):
         options.count("max_iter", self.max_iter, 1)
 
     def fit(self, source: Source) -> Reduction:
-        problem, fit, weights = self._reweighted(super().pose(source))
+        plain = super().pose(source)
+        problem, fit, weights = self._reweighted(plain)
         reduction, tails, space = self.solve(problem), fit.tails, problem.space
         if space is not None:
             tails = replace(tails, origin=space.mean, whitening=space.directions(tails.whitening.T).T)
         likelihood = reduction.likelihood
         if likelihood is not None and len(fit.logliks):
-            loglik, d = float(fit.logliks[-1]), len(reduction.components)
-            criterion = bic(loglik, reduction.n_samples, tails.rank, likelihood.h, d, student=True)
+            d = len(reduction.components)
+            fit = fit._replace(logliks=fit.logliks + _loglik_of_the_rest(plain, tails, d))
+            loglik = float(fit.logliks[-1])
+            criterion = bic(
+                loglik, reduction.n_samples, likelihood.rank, likelihood.h, d, True, reduction.design_effect
+            )
             likelihood = likelihood._replace(loglik=loglik, bic=criterion)
         return replace(
             reduction, likelihood=likelihood, student=fit._replace(tails=tails), training_weights=weights
@@ -60,25 +68,35 @@ class Student(InverseModel):
     def logliks(self, source: Source, dimensions: Iterable[int]) -> Array:
         """Return the maximised log-likelihood at each dimension."""
         problem = super().pose(source)
-        return np.array([self._run_em(problem, d)[0].logliks[-1] for d in dimensions])
+        fits = {d: self._law(problem, d)[0] for d in dimensions}
+        return np.array(
+            [fit.logliks[-1] + _loglik_of_the_rest(problem, fit.tails, d) for d, fit in fits.items()]
+        )
 
     def _reweighted(self, problem: Problem) -> tuple[Problem, StudentFit, Array | None]:
         """Return SIR's problem under the Student weights, the law behind those, and the weights of rows in memory."""
         source, basis, origin = problem.source, problem.basis, problem.origin
-        fit, dimension, view = self._run_em(problem, self.wanted)
+        fit, dimension = self._law(problem, self.wanted)
         tails = fit.tails
-        if view is not None:
-            tails = replace(tails, origin=origin, whitening=view @ tails.whitening)
         sums, weights = source.reduce(partial(_weighted_sums, tails, basis, origin, source.resident))
         source.refuse_non_finite(sums.gram.diagonal())
         weighted = replace(
             problem,
             source=source.map(partial(_with_weights, tails, basis)),
             sums=sums,
-            dimension=dimension if view is None else None,
+            dimension=dimension,
             efficiency=tails.efficiency,
         )
-        return weighted, fit._replace(tails=tails), join_rows(weights) if weights else None
+        return weighted, fit, join_rows(weights) if weights else None
+
+    def _law(self, problem: Problem, n_components: int | None) -> tuple[StudentFit, int | None]:
+        """Return the fit in the problem's columns, and its dimension if it saw them all."""
+        fit, dimension, view = self._run_em(problem, n_components)
+        if view is None:
+            return fit, dimension
+        return fit._replace(
+            tails=replace(fit.tails, origin=problem.origin, whitening=view @ fit.tails.whitening)
+        ), None
 
     def _run_em(self, problem: Problem, n_components: int | None) -> tuple[StudentFit, int, Array | None]:
         """Return the fit, its dimension, and the view of X that it was made on."""
@@ -98,7 +116,28 @@ class Student(InverseModel):
             problem.source.refuse_non_finite(sums.gram.diagonal())
 
         start = starting_tails(sample, basis, origin)
-        return *fit_student(source.reduce, basis, start, n_components, self.tol, self.max_iter, check), view
+        return *fit_student(
+            source.reduce, basis, start, n_components, self.tol, self.max_iter, check, problem.design_effect
+        ), view
+
+
+def _loglik_of_the_rest(problem: Problem, tails: Tails, d: int) -> float:
+    """Return the Gaussian log-likelihood of what the t law leaves out of X, given y and what it covers.
+
+    With it the likelihood is that of all of X, as SIR's is.
+    """
+    if tails.rank == len(tails.whitening):
+        return 0.0
+    whole, factor = problem.moments(), tails.whitening
+    covered = replace(whole, covariance=factor.T @ whole.covariance @ factor, between=whole.between @ factor)
+
+    def gaussian(moments: Moments) -> float:
+        whitening = whiten(moments.covariance)
+        kept = solve_moments(moments, kernels.sir, whitening).eigenvalues[:d]
+        return gaussian_loglik(moments.n, whitening.rank, whitening.log_det, kept)
+
+    # The factor has divided the covered part by the t law's scatter.
+    return gaussian(whole) - gaussian(covered) + whole.n / 2 * tails.log_det
 
 
 def _view(sample: Chunk, basis: Basis, rescale: bool) -> Array | None:
