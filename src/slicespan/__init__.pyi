@@ -19,6 +19,7 @@ from .estimators.reducers import PHD as PHD
 from .estimators.reducers import SAVE as SAVE
 from .estimators.reducers import SIR as SIR
 from .estimators.reducers import DirectionalRegression as DirectionalRegression
+from .estimators.reducers import RefinedSIR as RefinedSIR
 from .estimators.reducers import SIRAlpha as SIRAlpha
 from .estimators.reducers import SparseSIR as SparseSIR
 from .estimators.reducers import StudentSIR as StudentSIR

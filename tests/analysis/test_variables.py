@@ -11,10 +11,8 @@ from slicespan import (
     SIRRegressor,
     StudentSIR,
     backward_select,
-    choose_method,
     drop_test,
     evaluate,
-    proximity,
 )
 from slicespan.core.chunk import Chunk
 from slicespan.datasets import make_model
@@ -80,29 +78,6 @@ def test_the_summary_mentions_a_failed_linearity_condition_and_escapes_names(fra
     summary = SIR(1).fit(X.assign(**{"<b>": (X.a - X.b) ** 2 + X.c}), frame.y).summary()
     assert "linearity condition clearly fails" in summary.notes[0]
     assert "&lt;b&gt;" in summary._repr_html_()
-
-
-@pytest.mark.parametrize(
-    ("model", "law", "expected"),
-    [
-        ("I", "normal", {"SIR"}),
-        ("I", "cauchy", {"StudentSIR"}),
-        ("symmetric", "normal", {"SAVE", "DirectionalRegression"}),
-    ],
-)
-def test_the_method_chosen_suits_the_data(model, law, expected):
-    X, y, truth = make_model(model, 500, 6, law=law, random_state=1)
-    choice = choose_method(X, y)
-    assert type(choice.estimator).__name__ in expected
-    assert proximity(choice.estimator.fit(X, y).components_[0], truth) > 0.97
-
-
-def test_heavy_tails_alone_do_not_choose_student_sir(data):
-    table = pd.read_parquet(data / "sdss_quasars.parquet")
-    choice = choose_method(table.drop(columns="z"), table.z, n_components=1)
-    assert type(choice.estimator) is SIR
-    assert "heavy" in choice.reason
-    assert "worse" in choice.reason
 
 
 def test_evaluation_scores_held_out_rows_and_says_who_wins(base):

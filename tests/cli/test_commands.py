@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from spectral.io import envi
 
 import slicespan
-from slicespan import SIR, load, proximity
+from slicespan import SIR, RefinedSIR, load, proximity
 from slicespan.cli import commands
 from slicespan.names import METHODS
 from slicespan.reduce.choice import choose_reducer
@@ -44,7 +44,8 @@ def test_the_demo_shows_student_sir_winning_and_saves_a_plot(cli):
 def test_the_galaxy_catalogue(cli, data):
     result = cli("fit", data / "sdss_sfr.parquet", "--target sfr --exclude mass")
     assert "20,751 used, 295 left out" in result.stdout
-    assert result.stdout.startswith("Method          Student SIR, since the tails are heavy")
+    assert result.stdout.startswith("Method") and "Refined SIR, since" in result.stdout
+    assert "linearity" not in result.stderr
 
 
 def test_placeholders_in_a_real_catalogue_stop_the_fit_until_named(cli, data):
@@ -60,9 +61,9 @@ def test_placeholders_in_a_real_catalogue_stop_the_fit_until_named(cli, data):
 def test_fit_show_and_transform_agree_with_the_library(cli, table):
     fitted, expected = (
         cli("fit t.csv --target y -o m.npz --json").json,
-        SIR().fit(table.drop(columns="y"), table.y),
+        RefinedSIR().fit(table.drop(columns="y"), table.y),
     )
-    assert (fitted["method"], fitted["columns"], fitted["n_samples"]) == ("sir", list("abcdef"), 500)
+    assert (fitted["method"], fitted["columns"], fitted["n_samples"]) == ("refined", list("abcdef"), 500)
     np.testing.assert_allclose(fitted["components"], expected.components_)
     assert cli("show m.npz --json").json == fitted
     assert "standardised 1" in cli("show m.npz").stdout
@@ -77,13 +78,17 @@ def test_fit_show_and_transform_agree_with_the_library(cli, table):
 
 @pytest.mark.parametrize("method", [*METHODS, "auto"])
 def test_every_method_fits_saves_and_predicts(method, cli, table):
-    link = np.square if method in ("auto", "save", "sir-alpha", "sir2", "dr", "phd", "msir") else np.sinh
+    link = (
+        np.square
+        if method in ("auto", "refined", "save", "sir-alpha", "sir2", "dr", "phd", "msir")
+        else np.sinh
+    )
     table.assign(y=link(table.a - table.b) + 0.2 * table.f.sample(frac=1, random_state=0).to_numpy()).to_csv(
         "t.csv", index=False
     )
     fitted = cli("fit t.csv --target y -o m.npz --json --method", method).json
     assert proximity(fitted["components"][0], TRUTH) > 0.95
-    assert method != "auto" or "SIR misses" in fitted["reason"]
+    assert method != "auto" or "SIR finds 0" in fitted["reason"]
     cli("predict m.npz t.csv -o p.csv")
     result = pd.read_csv("p.csv")
     assert rmse(result.prediction, result.y) < 0.4
@@ -194,7 +199,10 @@ def test_shards_merge(cli, table):
         cli(f"fit {k}.csv --target y --method sir -o {k}.npz")
     merged = cli("merge 0.npz 1.npz -o m.npz --json").json
     assert merged["n_samples"] == merged["rows_read"] == 500
-    assert proximity(merged["components"], cli("fit t.csv --target y --json").json["components"]) > 0.999
+    assert (
+        proximity(merged["components"], cli("fit t.csv --target y --method sir --json").json["components"])
+        > 0.999
+    )
     cli("merge 0.npz 0.npz", status=2)
 
 
@@ -220,7 +228,7 @@ def test_evaluate_chooses_its_method_without_the_held_out_rows(cli, table, monke
     table.assign(y=(table.a - table.b) ** 2).to_csv("t.csv", index=False)
     result = cli("evaluate t.csv --target y --folds 2 --json").json
     assert seen == [250, 250]
-    assert result["method"] in ("save", "dr")
+    assert result["method"] == "refined"
     assert result["r2"]["slicespan"] > 0.9
 
 

@@ -143,7 +143,9 @@ def test_a_faulty_table_is_refused_by_name_and_nothing_is_written(name, case, ru
 
 @each_learner
 def test_too_little_to_learn_from_is_refused_with_the_numbers(name, run, frame):
-    refusal = run(name, frame, "--components 3 --slices 3", status=2 if name == "dimension" else 1).stderr
+    refusal = run(
+        name, frame, "--method sir --components 3 --slices 3", status=2 if name == "dimension" else 1
+    ).stderr
     assert ("No such option" if name == "dimension" else "--components is 3, but y has 3 slices") in refusal
     if name == "stream":
         # The next block may bring what this one lacks.

@@ -118,7 +118,7 @@ def test_small_weights_mean_the_same_in_arrays_files_batches_and_shards(size, tm
     weights = np.where(np.arange(3000) < 1500, 0.001, 0.2)
     y, halves = np.round(Y).clip(-2, 2), np.arange(3000).reshape(2, -1)
     expected, batches = SIR().fit(X, y, weights), SIR()
-    assert expected.n_samples_ == pytest.approx(3000)
+    assert expected.n_samples_ == pytest.approx(weights.sum() ** 2 / (weights @ weights))
     for rows in halves:
         batches.partial_fit(X[rows], y[rows], weights[rows]).partial_fit(X, y, 0)
     merged = merge(SIR().fit(X[rows], y[rows], weights[rows]) for rows in halves)

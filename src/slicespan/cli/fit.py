@@ -38,8 +38,8 @@ def fit(
     """Find the directions that carry the target.
 
     FILES are CSV or TSV (also compressed), Parquet, FITS, .npy, ENVI or Excel files, globs or folders,
-    or - for standard input. The default method is Student SIR where the tails call for it and it
-    predicts about as well as SIR, and a second-moment method where that sees what SIR misses.
+    or - for standard input. The default method is refined SIR where that gives better directions,
+    and otherwise SIR or, under heavy tails, Student SIR.
     """
     cluster = {name: options[name] for name in ("scheduler", "workers") if options[name]}
     with Progress("Fitting") as progress:

@@ -39,6 +39,7 @@ class FileSource(Source):
     #: What the latest reading has found so far.
     running_audit: Audit | None = None
     _loaded: Source | None = None
+    _has_passed = False
 
     def __init__(
         self,
@@ -171,11 +172,11 @@ class FileSource(Source):
     def reduce(self, function: Callable[[Chunk], Any]) -> Any:
         if self._kept is not None:
             return self._kept.load().reduce(function)
-        if self.audit is not None:
+        if self._has_passed:
             return reduce_chunks(function, self._chunks())
         store, chunks = self.stored(predictors=False)
         result = reduce_chunks(function, chunks)
-        self._responses, self._n_rows = store.load(), None
+        self._responses, self._n_rows, self._has_passed = store.load(), None, True
         if self._counted not in (None, self._responses.n_rows):
             raise RowsLeftOut
         return result

@@ -60,11 +60,11 @@ class MethodChoice:
 def choose_method(
     X: Any, y: Any = None, *, sample_weight: Any = None, groups: Any = None, **options: Any
 ) -> MethodChoice:
-    """Choose among SIR, Student SIR and the second-moment methods, on a seeded sample of the rows.
+    """Choose among SIR, Student SIR and refined SIR, on a sample of the rows.
 
-    Student SIR is taken where the tails are heavy and its indices predict held-out y about as well as
-    SIR's. SAVE or directional regression is taken where its indices predict clearly better than
-    those. `options`, such as `n_components`, go to the estimators.
+    `RefinedSIR` is taken where its indices say clearly more of y, where it finds a direction that SIR misses, or
+    where the linearity condition fails. Otherwise it is `StudentSIR` under heavy tails, and `SIR` under light ones.
+    `options`, such as `n_components`, go to the estimators.
 
     Returns
     -------
@@ -74,9 +74,9 @@ def choose_method(
     Examples
     --------
     >>> import slicespan as ss
-    >>> X, y, _ = ss.datasets.make_model("I", 500, law="cauchy", random_state=0)
+    >>> X, y, _ = ss.datasets.make_model("symmetric", 500, random_state=0)
     >>> ss.choose_method(X, y).estimator
-    StudentSIR()
+    RefinedSIR()
     """
     data = training_source("choose_method", X, y, sample_weight, groups=groups)
     reducer, reason = with_design(

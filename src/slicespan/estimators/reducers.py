@@ -294,6 +294,41 @@ class StudentSIR(_InverseModel):
         return student_weights(self._model, self._new_rows(X, y, None, covariate if y is not None else None))
 
 
+class RefinedSIR(_Kernel):
+    """Directions that need no linearity condition: a forward fit of y given the indices.
+
+    It starts from SIR and from a learned metric, and moves the directions to maximise the likelihood of y under a
+    small network. It sees symmetric and oscillating links, and directions that act on y's spread alone, whatever the
+    law of X. Its cost is linear in the rows.
+
+    It takes `SIR`'s options but for the basis. They go to the SIR that it starts from, whose regularisation it keeps.
+
+    Attributes
+    ----------
+    eigenvalues_ : array of shape (d,)
+        Each direction's importance. They sum to the share of y that the indices explain, and divide it by how
+        strongly each index moves the law of y.
+    standard_errors_ : array of shape (d, p)
+        For the true subspace's direction that is nearest to each row of `components_`.
+
+    References
+    ----------
+    Xia (2007). A constructive approach to the estimation of dimension reduction directions. Annals of Statistics 35.
+
+    Radhakrishnan, Beaglehole, Pandit and Belkin (2024). Mechanism for feature learning in neural networks and
+    backpropagation-free machine learning models. Science 383.
+
+    Examples
+    --------
+    >>> import slicespan as ss
+    >>> X, y, truth = ss.datasets.make_model("symmetric", 500, random_state=0)
+    >>> ss.proximity(ss.RefinedSIR().fit(X, y).components_, truth) > 0.99
+    True
+    """
+
+    method = "refined"
+
+
 class SAVE(_Kernel):
     """Sliced average variance estimation (Cook and Weisberg 1991).
 
@@ -451,7 +486,7 @@ class SparseSIR(_Sliced):
 
 def estimator_for(method: Method) -> ReducerEstimator:
     """Return the unfitted estimator that has a method's options."""
-    kinds = SIR, StudentSIR, SAVE, DirectionalRegression, SIRAlpha, PHD, MSIR, SparseSIR
+    kinds = SIR, StudentSIR, RefinedSIR, SAVE, DirectionalRegression, SIRAlpha, PHD, MSIR, SparseSIR
     if kind := next((kind for kind in kinds if kind.method == method.name), None):
         return kind(**{name: method.options[name] for name in signature(kind).parameters})
     return AnyMethod(make_reducer(method.name, **method.options))

@@ -1,4 +1,6 @@
-"""Cook's (2004) marginal coordinate test: do some predictors add anything to the others?"""
+"""Cook's (2004) marginal coordinate test, and Wald's for a forward fit: do some predictors add anything to the
+others?
+"""
 
 from typing import NamedTuple
 
@@ -9,6 +11,7 @@ from scipy.special import chdtrc
 from ..core.arrays import Array, or_one
 from ..core.subspaces import orthonormal
 from ..core.whitening import whiten
+from ..model.reduction import Wald
 
 
 class Scores(NamedTuple):
@@ -72,3 +75,30 @@ def _beyond_the_others(factor: Array, covariance: Array, columns: list[int]) -> 
     if factor.shape[0] == factor.shape[1]:
         return orthonormal(factor[columns])
     return null_space(np.delete(covariance @ factor / or_one(spread), columns, axis=0), rcond=1e-7).T
+
+
+def wald_tests(wald: Wald, effects: Array, dropped: list[int], sets: list[list[int]]) -> tuple[Array, Array]:
+    """Return the statistic and p-value for each set having no loadings, given that the `dropped` columns have none.
+
+    `effects` has each column's design effect, over that which the covariance allows for already.
+    """
+
+    def distance(columns: list[int]) -> tuple[float, int]:
+        axes = (
+            _beyond_the_others(wald.axes, wald.spread, columns)
+            if columns
+            else np.empty((0, wald.axes.shape[1]))
+        )
+        values = (wald.directions @ axes.T).ravel()
+        covariance = np.einsum("ki,aibj,lj->akbl", axes, wald.covariance, axes, optimize=True).reshape(
+            len(values), len(values)
+        )
+        # A column that is a direction by itself has no variance along it.
+        covariance += 1e-9 * np.einsum("aiai", wald.covariance) * np.eye(len(values)) + 1e-30 * np.eye(
+            len(values)
+        )
+        return float(values @ np.linalg.solve(covariance, values)), len(values)
+
+    statistics, df = (np.array([distance(dropped + own) for own in sets]) - distance(dropped)).T
+    statistics = np.maximum(statistics, 0) / [effects[own].max() for own in sets]
+    return statistics, np.where(df > 0, chdtrc(np.maximum(df, 1), statistics), 1.0)

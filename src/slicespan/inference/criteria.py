@@ -99,7 +99,10 @@ def compare_criteria(
             else:
                 own = sample if name in ("permutation", "ladle") else source
                 choice = select_dimension(reducer, own, criterion=name, **shared)
-                result.chosen[name], result.evidence[name] = choice.dimension, choice.evidence
+                result.chosen[choice.criterion], result.evidence[choice.criterion] = (
+                    choice.dimension,
+                    choice.evidence,
+                )
         except DataError as error:
             result.notes.append(str(error))
     return result

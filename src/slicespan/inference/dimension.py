@@ -22,6 +22,7 @@ from ..data.source import Source
 from ..errors import DataError, OptionError, option
 from ..model.reduction import Reduction
 from ..reduce.eigen import KernelMethod
+from ..reduce.methods.refined import Refined
 from ..reduce.methods.sparse import Sparse
 from ..reduce.methods.student import Student
 from ..reduce.permutation import shuffler
@@ -84,6 +85,7 @@ def select_dimension(
         "lr" (likelihood ratio), "li" (Li's chi-square) and "bic" need unregularised `SIR` or
         `StudentSIR`; Li's test fails under heavy tails. "permutation", "ladle" (Luo and Li 2016) and
         "cv" (cross-validation) suit any method. The first two of those need the data in memory.
+        For `RefinedSIR`, "lr" and "bic" both give its own penalised likelihood, and no other applies.
     max_dimension : int
         The largest d considered.
     level : float
@@ -121,6 +123,8 @@ def select_dimension(
                 f"Sparse SIR chooses its own dimension: fit it with {option('n_components', 'auto')}."
             )
         reducer = replace(reducer, n_components="auto")
+        if isinstance(reducer, Refined):
+            return _penalised(reducer, source, criterion, max_dimension)
         fit = reducer.fit(source)
         most = min(max_dimension, len(fit.eigenvalues))
         if criterion in ("lr", "li", "bic") and fit.likelihood is None:
@@ -149,6 +153,21 @@ def select_dimension(
         )
 
     return analyse(estimator, X, y, sample_weight, groups, choose)
+
+
+def _penalised(reducer: Refined, source: Source, criterion: str, most: int) -> DimensionChoice:
+    if criterion not in ("lr", "bic"):
+        raise DataError(
+            f"{CRITERIA[criterion]} does not apply to {reducer.title}, which is judged by its likelihood."
+        )
+    fits = reducer.searcher(source).by_dimension(most, patience=1)
+    evidence = {
+        "d": np.arange(len(fits)),
+        "explained": np.array([found.explained for found in fits]),
+        "loglik": np.array([fits[0].fit.loss - found.fit.loss for found in fits]),
+        "bic": np.array([2 * (found.criterion - fits[0].criterion) for found in fits]),
+    }
+    return DimensionChoice("bic", int(evidence["bic"].argmin()), evidence)
 
 
 def _likelihood_ratio(reducer: Reducer, fit: Reduction, source: Source, most: int) -> Tests:

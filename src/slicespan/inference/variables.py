@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,12 @@ from ..core.bases import basis_times
 from ..core.whitening import whiten
 from ..data.source import Source
 from ..errors import DataError
+from ..model.reduction import Reduction, Wald
+from ..reduce.forward.setting import MOST_AXES
 from ..reduce.reducer import Reducer
 from ..tables import Tabular, TextTable, p_text
 from .common import AnyReducer, analyse
-from .coordinates import Scores, coordinate_tests
+from .coordinates import Scores, coordinate_tests, wald_tests
 
 # The general law's weights are estimated from a sample of this many rows.
 _SCORE_ROWS = 20_000
@@ -69,7 +72,7 @@ def drop_test(
 
     Parameters
     ----------
-    estimator : unregularised SIR or StudentSIR
+    estimator : unregularised SIR, StudentSIR or RefinedSIR
     X, y, sample_weight, groups
         As for its `fit`.
     sets : list, optional
@@ -78,6 +81,7 @@ def drop_test(
     law : "general", "constant" or "dr"
         "constant" assumes that the covariance of X does not change with y. "dr" is that law as R's `dr`
         computes it. The two agree up to p + 1 slices; beyond, `dr` leaves terms out and rejects too often.
+        `RefinedSIR` has one law, that of Wald's test with a sandwich covariance.
 
     Returns
     -------
@@ -165,9 +169,12 @@ def _tester(reducer: Reducer, source: Source, law: str) -> Tester:
     """Fit, and return a function that tests sets within any subset of the columns."""
     options.choice("law", law, ("general", "constant", "dr"))
     fit = reducer.fit(source)
+    if fit.wald is not None:
+        return partial(_forward_test, fit, fit.wald())
     if fit.likelihood is None or source.schema.has_levels:
         raise DataError(
-            "Drop tests need unregularised SIR or Student SIR, and no covariate. Use bootstrap_loadings."
+            "Drop tests need unregularised SIR or Student SIR with no covariate, or refined SIR of up to "
+            f"{MOST_AXES} columns. Use bootstrap_loadings."
         )
     assert fit.workings is not None and fit.basis is not None
     pencil = fit.workings.pencil
@@ -196,3 +203,14 @@ def _tester(reducer: Reducer, source: Source, law: str) -> Tester:
         )
 
     return test
+
+
+def _forward_test(
+    fit: Reduction, wald: Wald, columns: list[int], sets: list[list[int]]
+) -> tuple[Array, Array]:
+    if not fit.dimension:
+        # The one direction is what the search made of noise.
+        return np.zeros(len(sets)), np.ones(len(sets))
+    dropped = sorted(set(range(len(fit.mean))) - set(columns))
+    effects = fit.column_effects() / fit.design_effect
+    return wald_tests(wald, effects, dropped, [[columns[k] for k in own] for own in sets])

@@ -38,7 +38,7 @@ from .model import Method, Model, Step, Unsolved
 from .predictor import BlendedLink, HeldOut, PiecewiseLink, Predictor, PredictorOptions
 from .preprocessing import Transform
 from .provenance import Provenance, without_folders
-from .reduction import Diagnostics, Likelihood, Linearity, Reduction, StudentFit, Validation
+from .reduction import Diagnostics, Likelihood, Linearity, Reduction, Refinement, StudentFit, Validation
 from .region import TrainingRegion
 from .running import MIN_SAVED_ROWS, Running
 from .schema import Schema
@@ -200,6 +200,7 @@ _REDUCTION = Record(
     ),
     dependence=Maybe(Record(Dependence, design_effect=NUMBER, by_column=Maybe(Numbers("p")), n_runs=COUNT)),
     relative_weights=FLAG,
+    refinement=Maybe(Record(Refinement, start=TEXT, explained=NUMBER)),
 )
 _SPLINE = Record(
     SplineLink,

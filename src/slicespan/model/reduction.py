@@ -19,7 +19,7 @@ from .tails import Tails
 
 #: How a dimension can have been found, in the summary's words.
 ASKED, TESTED, VALIDATED = "as asked", "chosen by likelihood-ratio tests", "chosen by cross-validation"
-HELD = "held along the stream"
+HELD, PENALISED = "held along the stream", "chosen by penalised likelihood"
 
 
 @dataclass
@@ -85,6 +85,24 @@ class StudentFit(NamedTuple):
     converged: bool
 
 
+class Refinement(NamedTuple):
+    """What a forward fit started from, and the share of y that its indices explain."""
+
+    start: str
+    explained: float
+
+
+class Wald(NamedTuple):
+    """A forward fit's directions and their covariance, in the whitened coordinates (x − mean) @ axes."""
+
+    axes: Array
+    #: The covariance of X that the axes whiten.
+    spread: Array
+    directions: Array
+    #: Of shape (d, axes, d, axes).
+    covariance: Array
+
+
 class Workings(NamedTuple):
     """What a fit leaves for analyses of the same rows. It is never saved: parts of it are made of rows."""
 
@@ -119,7 +137,10 @@ class Reduction:
     dependence: Dependence | None = None
     #: Whether the weights were relative, and so scaled to sum to the effective number of rows.
     relative_weights: bool = False
+    refinement: Refinement | None = None
     workings: Workings | None = None
+    #: For drop tests on the same rows. It is never saved.
+    wald: Deferred[Wald] | None = field(default=None, compare=False)
     #: Student SIR's weight for each training row that was in memory. It is never saved.
     training_weights: Array | None = None
 

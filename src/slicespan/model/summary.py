@@ -149,8 +149,8 @@ def _diagnostic_notes(model: Model) -> list[str]:
     if (linearity := diagnostics.linearity) and linearity.fails:
         notes.append(
             f"The linearity condition clearly fails: {name(linearity.column)} bends along the indices "
-            f"({linearity.share:.0%} of its remaining variance), which can bias the directions. Transforming "
-            "skewed predictors, with log or asinh, often helps."
+            f"({linearity.share:.0%} of its remaining variance), which can bias the directions. "
+            f"{option('method', 'refined')} needs no such condition."
         )
     for position, levels in model.design.factors.items():
         if pair := levels.lookalikes():
@@ -180,6 +180,11 @@ def _fit_facts(model: Model, reduction: Reduction) -> dict[str, str]:
         tails = "Gaussian" if np.isinf(dof) else f"α = {dof / 2:.3g}, or {dof:.3g} degrees of freedom"
         facts["Tails"] = (
             f"{tails}; {'converged' if student.converged else 'stopped'} after {student.n_iter} iterations"
+        )
+    if refinement := reduction.refinement:
+        facts["Refinement"] = (
+            f"started from {refinement.start}; the indices explain {refinement.explained:.1%} of y, which "
+            "the eigenvalues share out"
         )
     if "alpha" in chosen:
         facts["α"] = f"{chosen['alpha']:g}"
@@ -271,6 +276,8 @@ def as_dict(model: Fitted, *, spelling: OptionSpelling = as_keyword) -> dict[str
                 "converged": student.converged,
                 "n_iter": student.n_iter,
             }
+        if refinement := reduction.refinement:
+            figures |= refinement._asdict()
         if likelihood := reduction.likelihood:
             figures |= {"loglik": likelihood.loglik, "bic": likelihood.bic}
     if model.stream:

@@ -1,119 +1,93 @@
 """Which method suits these data?"""
 
-from functools import partial
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.arrays import Array, within_levels
-from ..core.chunk import Chunk, concatenate
-from ..core.folds import clearly_lower, held_out_rows, splits
-from ..core.spline import fit_spline
-from ..core.threads import parallel_map
-from ..data.memory import sample_source
+from ..data.memory import MemorySource
 from ..data.source import Source
 from ..errors import DataError
 from ..model.reduction import Reduction
-from ..model.schema import Schema
-from .reducer import MOST_VALIDATED, Reducer, make_reducer
-from .response import check_rows, response_distributions
-from .targets import Targets
-from .validation import quick_link_losses
+from .forward.search import Found
+from .linearity import check_linearity
+from .methods.refined import Refined, Searched
+from .reducer import Reducer, make_reducer
 
-_SAMPLE_ROWS, _SAMPLE_CELLS = 12_000, 2**21
 # Tails are heavy below this many degrees of freedom.
 _HEAVY = 10
-# Student SIR predicts about as well if its squared error is within this factor of SIR's.
-_TOLERATED = 1.1
-# A second-moment method must cut the error to this share, by this many standard errors.
-_NEEDED, _MARGIN = 0.9, 3.0
-_MOST_COMPARED = 3
+# Twice the gain in log-likelihood from turning directions, over their free loadings, estimates the excess of their
+# variance over the refined ones'. Refining is worth it from this excess, plus one standard error.
+_EXCESS = 1.0
+
+
+class _Rival(NamedTuple):
+    reducer: Reducer
+    reduction: Reduction
+    #: The link that suits its directions best.
+    held: Found
 
 
 def choose_reducer(options: dict[str, Any], source: Source) -> tuple[Reducer, str]:
-    """Return the method that suits a sample of the rows, with these options, and the reason."""
-    sir, schema = make_reducer("sir", **options), source.schema
-    p = schema.n_features
-    check_rows(source)
-    response_distributions(source)
-    sample = sample_source(source, schema.rows_within(_SAMPLE_CELLS, 3000, _SAMPLE_ROWS))
-    rows = sample.chunks[0]
-
-    def fitted(method: str, **own: Any) -> _Fitted:
-        reducer = make_reducer(method, **own)
-        return _Fitted(reducer, reducer.fit(sample))
-
+    """Return the method that suits the rows, with these options, and the reason."""
+    sir = make_reducer("sir", **options)
+    refined = Refined(**{name: value for name, value in options.items() if name not in ("basis", "degree")})
+    searched = refined.search(source)
+    searcher, _, dimension = searched
+    sample = MemorySource([searcher.setting.sample], source.schema)
+    sample.dependence = searcher.setting.dependence
+    if not dimension:
+        return sir, "no other method finds a direction either"
     try:
-        first = plain = fitted("sir", **options)
-        student = fitted("student", **options, tol=1e-5)
+        rival, tails = _best_inverse(options, sample, searched)
     except DataError:
-        # The sample may lack what the whole has. If not, the fit itself will say what is wrong.
-        return sir, "the methods could not be compared on a sample"
-    pairs = list(splits(rows, 3 if rows.n_rows > 1500 else 5))
-    held_out = held_out_rows(test for _, test in pairs)
-    weights, targets = held_out.w, Targets(rows, source.schema.labels)
-
-    def losses(own: _Fitted, d: int, smooth: bool) -> Array:
-        score = partial(_losses, own, schema, d, None if smooth else targets)
-        return np.concatenate(list(parallel_map(score, pairs, rows.X.size)))
-
-    assert student.reduction.student is not None
-    dof = student.reduction.student.tails.dof
-    reason = "the tails are light" + (f" ({dof:.3g} degrees of freedom)" if dof < 1000 else "")
-    if dof < _HEAVY:
-        d = sir.wanted or min(max(plain.n_components, student.n_components), _MOST_COMPARED)
-        gaussian, robust = (losses(own, d, schema.has_one_number) for own in (plain, student))
-        ratio = (weights @ robust) / max(weights @ gaussian, 1e-300)
-        worse = ratio > _TOLERATED and clearly_lower(gaussian, robust, held_out, 1.0)
-        first = plain if worse else student
-        verdict = "worse than" if worse else "better than" if ratio <= 1 / _TOLERATED else "about as well as"
-        reason = (
-            f"the tails are heavy ({dof:.2g} degrees of freedom), {'but' if worse else 'and'} Student SIR's indices "
-            f"predict held-out y {verdict} SIR's ({ratio:.2f} times the squared error)"
-        )
-    if (
-        options.get("basis", "slices") == "slices"
-        and schema.n_responses <= 3
-        and rows.n_rows >= 10 * p
-        and p <= 200
-    ):
-        shared = {name: value for name, value in options.items() if name not in ("basis", "degree")}
-        baseline = losses(first, min(first.n_components, MOST_VALIDATED), False)
-        others = [fitted(method, **shared) for method in ("save", "dr")]
-        found = [
-            (losses(other, other.n_components, False), other) for other in others if other.reduction.dimension
-        ]
-        loss, best = min(found, key=lambda entry: weights @ entry[0], default=(baseline, first))
-        ratio = (weights @ loss) / max(weights @ baseline, 1e-300)
-        if ratio < _NEEDED and clearly_lower(loss, baseline, held_out, _MARGIN):
-            return best.reducer, (
-                "y changes with the spread of X in a way that SIR misses "
-                f"({ratio:.2f} times its held-out squared error)"
-            )
-    return make_reducer(first.reducer.name, **options), reason
+        return replace(refined, searched=searched), "SIR cannot give so many directions"
+    if objection := _objection(rival, searched, source):
+        return replace(refined, searched=searched), objection
+    return rival.reducer, f"refining its directions gains nothing clear, and {tails}"
 
 
-class _Fitted(NamedTuple):
-    reducer: Reducer
-    reduction: Reduction
+def _best_inverse(options: dict[str, Any], sample: Source, searched: Searched) -> tuple[_Rival, str]:
+    """Return SIR or Student SIR, whichever's indices say more of y, and what the tails are like."""
+    searcher, found, d = searched
 
-    @property
-    def n_components(self) -> int:
-        return len(self.reduction.components)
+    def rival(name: str, reduction: Reduction) -> _Rival:
+        held = searcher.held_at(searcher.setting.whitened(reduction.leading[:d]), found.objective)
+        return _Rival(make_reducer(name, **options), reduction, held)
+
+    student = make_reducer("student", **options, tol=1e-4).fit(sample)
+    assert student.student is not None
+    plain = rival("sir", make_reducer("sir", **options).fit(sample))
+    if (dof := student.student.tails.dof) >= _HEAVY:
+        return plain, "the tails are light"
+    robust, heavy = rival("student", student), f"the tails are heavy ({dof:.2g} degrees of freedom)"
+    if plain.held.fit.loss < robust.held.fit.loss - 1:
+        return plain, f"{heavy}, but Student SIR's indices say less of y"
+    return robust, heavy
 
 
-def _losses(
-    fitted: _Fitted, schema: Schema, d: int, targets: Targets | None, pair: tuple[Chunk, Chunk]
-) -> Array:
-    """Return held-out squared errors from `d` directions: of y itself, or of `targets` under the quick link."""
-    train, test = pair
-    directions = fitted.reducer.refitted(fitted.reduction, schema, train)[:d]
-    rows = concatenate([train, test])
-    indices = (rows.X - fitted.reduction.mean) @ directions.T
-    if targets is None:
-        link = fit_spline(indices[: train.n_rows], train.y, train.w)
-        return (link(indices[train.n_rows :]) - test.y) ** 2
-    wanted = targets(rows.y)
-    if rows.level is not None:
-        indices, wanted = (within_levels(own, rows.level, rows.weights) for own in (indices, wanted))
-    return quick_link_losses(indices.T[None], wanted, train.w)[0, -1]
+def _is_clear(worse: Found, better: Found) -> bool:
+    dof = max(better.fit.network.n_loadings, 1)
+    return bool(2 * (worse.fit.loss - better.fit.loss) > _EXCESS * dof + np.sqrt(2 * dof))
+
+
+def _objection(rival: _Rival, searched: Searched, source: Source) -> str | None:
+    """Return why the refined directions are the better estimate, if they are."""
+    (searcher, found, d), title, reduction = searched, rival.reducer.title, rival.reduction
+    rows = searcher.setting.sample
+    gain = (
+        f"its indices explain {found.explained:.1%} of y, where {title}'s explain {rival.held.explained:.1%}"
+    )
+    if _is_clear(rival.held, found):
+        missed = f"{title} finds {reduction.dimension} of the {d} directions; " * (reduction.dimension < d)
+        return missed + gain
+    if searcher.setting.is_restricted:
+        return None
+    if reduction.dimension < d:
+        return f"{title} finds {reduction.dimension} of the {d} directions"
+    linearity = check_linearity(
+        rows.X - reduction.mean, reduction.components, reduction.weighted(rows).weights
+    )
+    if linearity.fails:
+        return f"{source.schema.name(linearity.column)} bends along the indices, which would bias {title}'s"
+    return None

@@ -8,15 +8,12 @@ import numpy as np
 
 from ..core.arrays import (
     Array,
-    centred,
-    is_rounding,
-    robust_location,
-    row_squares,
     scrambled,
     to_host,
 )
 from ..core.chunk import Chunk
 from ..core.dependence import Dependence, are_serial, has_memory, jackknife_effects
+from ..core.leverage import Taming
 from ..core.moments import sums_of
 from ..core.wide import leading_axes
 from ..data.runs import in_runs
@@ -112,33 +109,25 @@ def _dependence(squares: Array, axes: Array, n_runs: int) -> Dependence:
 class _Regression(NamedTuple):
     """The regression of y's scores on X's leading principal components, in which dependence is measured."""
 
-    median: Array
-    scale: Array
-    #: No row has more leverage than one at this squared distance.
-    far: float
+    taming: Taming
     axes: Array
     targets: Targets
 
     @classmethod
     def of(cls, sample: Chunk, labels: bool) -> "_Regression | None":
         """None means that X or y does not vary."""
-        median, spread = robust_location(sample.X, sample.w)
-        z = np.subtract(sample.X, median, dtype=float)
-        spread = np.where(spread > 0, spread, np.abs(z).max(axis=0))
-        scale = np.where(is_rounding(spread, median), np.inf, spread)
-        z /= scale
+        taming = Taming.of(sample)
+        z, weights = taming.standardised(sample.X), taming.tamed(sample).w
         if not z.any() or not np.ptp(sample.y):
             return None
-        far = 4 * float(np.median(row_squares(z))) + z.shape[1]
-        weights = sample.weights * far / np.maximum(row_squares(z), far)
         z *= np.sqrt(weights / weights.sum())[:, None]
         variances, axes = leading_axes(z, min(_MOST_AXES, max(sample.n_rows // _ROWS_PER_AXIS, 1)))
-        return cls(median, scale, far, axes.T / np.sqrt(variances), Targets(sample, labels, spread=False))
+        return cls(taming, axes.T / np.sqrt(variances), Targets(sample, labels, spread=False))
 
     def terms(self, rows: Chunk) -> tuple[Array, Array]:
         """Return each row's (1, z, t), and its weight."""
-        z = centred(rows.X, self.median) / self.scale
-        weights = rows.weights * self.far / np.maximum(row_squares(z), self.far)
+        z = self.taming.standardised(rows.X)
+        weights = rows.weights * self.taming.weights(z)
         return np.column_stack([np.ones(rows.n_rows), z @ self.axes, self.targets(rows.y)]), weights
 
     def squares(self, sets: Callable[[Array], Array], rows: Chunk) -> Array | None:

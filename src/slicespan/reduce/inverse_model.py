@@ -20,7 +20,9 @@ from .response import Slicing, slice_response
 @dataclass(frozen=True, kw_only=True)
 class InverseModel(KernelMethod):
     has_likelihood: ClassVar[bool] = True
-    blind_spot: ClassVar[str] = "It is blind to links that are symmetric, such as a square: try SAVE."
+    blind_spot: ClassVar[str] = (
+        "It is blind to links that are symmetric, such as a square: try refined SIR or SAVE."
+    )
 
     basis: Any = "slices"
     degree: int = 3

@@ -1,0 +1,1 @@
+"""Fit y given a few indices, and move the indices to suit."""
