@@ -64,6 +64,8 @@ def test_the_manual_builds_without_warnings(tmp_path):
         ("galaxies", "."),
         ("real_data", "."),
         ("mars", "mars"),
+        ("dependence", None),
+        ("directions", ".."),
     ],
 )
 def test_every_study_writes_its_table(name, folder, tmp_path, monkeypatch, request):

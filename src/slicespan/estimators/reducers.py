@@ -306,8 +306,8 @@ class RefinedSIR(_Kernel):
     Attributes
     ----------
     eigenvalues_ : array of shape (d,)
-        Each direction's importance. They sum to the share of y that the indices explain, and divide it by how
-        strongly each index moves the law of y.
+        Each direction's importance. They sum to the information R², 1 − exp(−2I) for the information I that the
+        indices hold on y, and share it out by how strongly each index moves the law of y.
     standard_errors_ : array of shape (d, p)
         For the true subspace's direction that is nearest to each row of `components_`.
 

@@ -183,7 +183,7 @@ def _fit_facts(model: Model, reduction: Reduction) -> dict[str, str]:
         )
     if refinement := reduction.refinement:
         facts["Refinement"] = (
-            f"started from {refinement.start}; the indices explain {refinement.explained:.1%} of y, which "
+            f"started from {refinement.start}; information R² {refinement.explained:.3f}, which "
             "the eigenvalues share out"
         )
     if "alpha" in chosen:

@@ -61,7 +61,7 @@ def _best_inverse(options: dict[str, Any], sample: Source, searched: Searched) -
     if (dof := student.student.tails.dof) >= _HEAVY:
         return plain, "the tails are light"
     robust, heavy = rival("student", student), f"the tails are heavy ({dof:.2g} degrees of freedom)"
-    if plain.held.fit.loss < robust.held.fit.loss - 1:
+    if plain.held.fit.loss < robust.held.fit.loss - found.fit.network.n_loadings / 2:
         return plain, f"{heavy}, but Student SIR's indices say less of y"
     return robust, heavy
 
@@ -79,7 +79,9 @@ def _objection(rival: _Rival, searched: Searched, source: Source) -> str | None:
         f"its indices explain {found.explained:.1%} of y, where {title}'s explain {rival.held.explained:.1%}"
     )
     if _is_clear(rival.held, found):
-        missed = f"{title} finds {reduction.dimension} of the {d} directions; " * (reduction.dimension < d)
+        missed = f"{title} finds {reduction.dimension} of the {d} directions, and " * (
+            reduction.dimension < d
+        )
         return missed + gain
     if searcher.setting.is_restricted:
         return None
