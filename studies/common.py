@@ -5,6 +5,7 @@ import warnings
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
 
 import slicespan
@@ -46,3 +47,7 @@ class Study:
         for ax in figure.axes:
             ax.spines[["top", "right"]].set_visible(False)
         figure.savefig(self.options.out / f"{name}.png", dpi=110)
+
+
+def geometric_mean(values):
+    return float(np.exp(np.mean(np.log(values))))

@@ -5,7 +5,7 @@ import json
 import time
 
 import numpy as np
-from common import Study
+from common import Study, geometric_mean
 from threadpoolctl import threadpool_limits
 
 import slicespan as ss
@@ -25,10 +25,6 @@ def load_suite(folder):
     specification = importlib.util.spec_from_file_location("suite", folder / "suite.py")
     specification.loader.exec_module(suite := importlib.util.module_from_spec(specification))
     return suite
-
-
-def geometric_mean(values):
-    return float(np.exp(np.mean(np.log(values))))
 
 
 def covered(model, truth, X):

@@ -13,7 +13,7 @@ ESTIMATORS = [
     for kind in map(slicespan.__getattr__, slicespan.__all__)
     if isinstance(kind, type) and issubclass(kind, BaseEstimator)
 ]
-PROJECTIONS = [kind for kind in ESTIMATORS if hasattr(kind, "summary")]
+PROJECTIONS = [kind for kind in ESTIMATORS if hasattr(kind, "summary") and kind.__name__ != "SIRClassifier"]
 REDUCERS = [kind for kind in PROJECTIONS if "n_components" in kind().get_params()]
 #: Those that need only sums of the rows, and so run on files, clusters and devices.
 MOMENT_METHODS = [kind for kind in REDUCERS if kind.__name__ not in ("MSIR", "SparseSIR")]

@@ -13,6 +13,8 @@ from .errors import OptionError as OptionError
 from .errors import SlicespanError as SlicespanError
 from .estimators.conversion import choose_method as choose_method
 from .estimators.conversion import load as load
+from .estimators.predictors import SIRClassifier as SIRClassifier
+from .estimators.predictors import SIRRegressor as SIRRegressor
 from .estimators.preprocessing import Preprocess as Preprocess
 from .estimators.reducers import MSIR as MSIR
 from .estimators.reducers import PHD as PHD
@@ -23,7 +25,6 @@ from .estimators.reducers import RefinedSIR as RefinedSIR
 from .estimators.reducers import SIRAlpha as SIRAlpha
 from .estimators.reducers import SparseSIR as SparseSIR
 from .estimators.reducers import StudentSIR as StudentSIR
-from .estimators.regressor import SIRRegressor as SIRRegressor
 from .estimators.stream import StreamSIR as StreamSIR
 from .fitting import fit_model as fit_model
 from .inference.criteria import compare_criteria as compare_criteria

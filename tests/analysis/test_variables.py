@@ -16,7 +16,7 @@ from slicespan import (
 )
 from slicespan.core.chunk import Chunk
 from slicespan.datasets import make_model
-from slicespan.inference.evaluation import _pls_predictions
+from slicespan.inference.rivals import _pls_predictions
 
 
 def test_drop_tests_equal_those_of_r(dr_fits, data):

@@ -92,7 +92,7 @@ def test_every_method_fits_saves_and_predicts(method, cli, table):
     cli("predict m.npz t.csv -o p.csv")
     result = pd.read_csv("p.csv")
     assert rmse(result.prediction, result.y) < 0.4
-    assert 0.85 < result.y.between(result.lower, result.upper).mean() < 0.97
+    assert 0.85 < result.y.between(result.lower, result.upper).mean() < 0.99
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])

@@ -1,10 +1,13 @@
 import threading
 import time
 
+import numpy as np
 import pytest
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
+from slicespan.core.chunk import Chunk
 from slicespan.core.threads import parallel_map
+from slicespan.data.tiling import reduce_chunks
 
 
 @pytest.mark.parametrize("threads", [1, 2, 5])
@@ -35,3 +38,11 @@ def test_the_first_fault_is_raised_though_a_later_one_happens_sooner():
 
     with threadpool_limits(2), pytest.raises(ValueError, match="0"):
         list(parallel_map(fail, range(9)))
+
+
+def test_blas_has_one_thread_in_every_worker_of_a_pass():
+    def counts(rows):
+        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+    with threadpool_limits(2):
+        assert set(reduce_chunks(counts, [Chunk(np.ones((5, 2)))] * 6)) == {1}

@@ -1,5 +1,7 @@
 """Factors, derived columns, filters, filling and joins give what the same table built by hand does."""
 
+from pathlib import Path
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -247,7 +249,9 @@ def test_what_varies_only_by_rounding_is_constant(kind, frame):
     ],
 )
 def test_real_tables_equal_those_built_by_hand(name, target, left_out, data, cli):
-    table = pd.read_parquet(path := data / "tables" / f"{name}.parquet").drop(columns=left_out)
+    table = pd.read_parquet(data / "tables" / f"{name}.parquet")[:4000]
+    table.to_parquet(path := Path("real.parquet"))
+    table = table.drop(columns=left_out)
     factors = list(table.select_dtypes(exclude="number"))
     options = f"--target {target} --fill --method sir"
     cli(

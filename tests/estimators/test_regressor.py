@@ -77,7 +77,7 @@ def test_it_halves_the_error_of_pls_on_tecator(data):
 
 
 def test_labels_are_refused(base):
-    with pytest.raises(DataError, match="one numeric response"):
+    with pytest.raises(DataError, match="SIRClassifier"):
         SIRRegressor().fit(base[0], np.where(base[1] > 0, "a", "b"))
 
 

@@ -53,7 +53,8 @@ def predict(model: Path, files: tuple[str, ...], output: Path, level: float, **o
     """Write each row's prediction, interval and flag.
 
     The columns are prediction, lower, upper, and outside, which is 1 where a row lies outside what the
-    model was trained on. A stream's state gives the prediction alone. Other columns are carried as by transform.
+    model was trained on. For classes, p_CLASS stands for the bounds. With several targets, each name
+    gains _TARGET. Other columns are carried as by transform.
     """
     with Progress("Writing") as progress:
         written = slicespan.predict_files(

@@ -31,13 +31,11 @@ def evaluate(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Compare held-out error with PLS and ridge, on the same folds.
+    """Compare held-out error with PLS, ridge and boosting, on the same folds.
 
     The default method is chosen anew from each fold's training rows.
     """
     with Progress("Evaluating") as progress:
-        from sklearn.pipeline import make_pipeline
-
         reading, method = flags.for_scan(options), flags.asked_method(options)
         source = slicespan.scan(files, **reading, progress=progress.rows)
         held_out = (
@@ -47,9 +45,10 @@ def evaluate(
         )
         slicespan.check_outputs([page], [*source.paths(), *(held_out.paths() if held_out else [])])
         reducer = slicespan.make_reducer("sir" if method == "auto" else method, **flags.for_method(options))
-        steps = [slicespan.Preprocess(options["preprocess"])] if options["preprocess"] else []
-        model = make_pipeline(*steps, slicespan.SIRRegressor(reducer))
-        result = slicespan.evaluate(model, source, cv=folds, test=held_out, choose=method == "auto")
+        model = slicespan.SIRRegressor(reducer, preprocess=options["preprocess"] or "auto")
+        result = slicespan.evaluate(
+            model, source, cv=folds, test=held_out, choose=method == "auto", as_command=True
+        )
         if page:
             slicespan.write_report(result, page, command=command_line())
     if as_json:

@@ -52,7 +52,7 @@ def fit(
                 source,
                 flags.asked_method(options),
                 link=bool(output or page) and not no_link,
-                preprocess=options["preprocess"],
+                preprocess=options["preprocess"] or "auto",
                 command=command_line(),
                 **flags.for_method(options),
             )

@@ -169,7 +169,8 @@ preprocess = click.option(
     "--preprocess",
     multiple=True,
     metavar="STEPS",
-    help="In order, with commas: log, asinh, snv, msc, savgol:WINDOW:ORDER:DERIVATIVE.",
+    help="In order, with commas: log, asinh, snv, msc, savgol:WINDOW:ORDER:DERIVATIVE; or none. "
+    "[default: spectra get a blend of treatments]",
 )
 replicates = click.option(
     "--replicates",

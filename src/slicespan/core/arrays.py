@@ -1,5 +1,6 @@
 """The few array operations that differ between NumPy and other array libraries."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -40,6 +41,11 @@ def placed_like(values: Any, other: Any) -> Array:
     if isinstance(other, np.ndarray):
         return np.asarray(values)
     return namespace(other).asarray(np.array(values), device=other.device)
+
+
+def on_host(function: Callable[[Array], Array], array: Any) -> Array:
+    """Apply a function of float64 NumPy arrays, and return its result where `array` lives."""
+    return placed_like(function(to_host(array).astype(float, copy=False)), array)
 
 
 def as_float(array: Any) -> Array:

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Array, or_one
+from .arrays import Array, or_one, within_levels
 from .chunk import Chunk
 
-_FEWEST_ROWS, _MOST_COLUMNS = 40, 64
+_FEWEST_ROWS, _MOST_COLUMNS, _FEW_VALUES = 40, 64, 5
 # A lag-one correlation counts from this size, and this many standard errors.
 _LEAST_CORRELATION, _MARGIN = 0.15, 3.5
 # Any smooth function of a sort key is nearly straight over this many rows.
@@ -31,7 +31,7 @@ class Dependence(NamedTuple):
         return np.full(p, self.design_effect) if self.by_column is None else self.by_column
 
 
-def are_serial(rows: Chunk) -> bool:
+def are_serial(rows: Chunk, labels: bool) -> bool:
     """Say whether some column resembles its last value, in consecutive rows, by more than sorting explains.
 
     Without that, no order of y can inflate the variance of sums of x s(y).
@@ -44,6 +44,12 @@ def are_serial(rows: Chunk) -> bool:
     new = np.append(True, (rows.X[1:] != rows.X[:-1]).any(axis=1) | (y[1:] != y[:-1]).any(axis=1))
     if not has_memory(X[new]):
         return False
+    classes, members = np.unique(y[new, 0], return_inverse=True)
+    if (labels or len(classes) <= _FEW_VALUES) and np.count_nonzero(np.diff(members)) == len(classes) - 1:
+        # Each class stands together, in whatever order, so the columns are judged within the classes.
+        within = _lag_one(within_levels(X[new].astype(float), members, np.ones(len(members))))
+        if np.median(within) <= max(_LEAST_CORRELATION, _MARGIN / np.sqrt(len(members))):
+            return False
     keys = rows.X if rows.level is None else np.column_stack([rows.X, rows.level])
     is_sorted = _monotone(y).any() or (_monotone(keys) & (keys[0] != keys[-1])).any()
     return not is_sorted or _locally_correlated(X[new].astype(float))

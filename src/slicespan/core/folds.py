@@ -100,10 +100,14 @@ def held_out_rows(tests: Iterable[Chunk]) -> Chunk:
 def clearly_lower(losses: Array, baseline: Array, rows: Chunk, margin: float) -> bool:
     """Say whether paired held-out losses beat `baseline` by `margin` standard errors. A group is one observation."""
     gains, weights = baseline - losses, rows.weights
-    gain = np.average(gains, weights=weights)
-    deviations = weights * (gains - gain)
     if rows.group is not None:
-        deviations = np.bincount(np.unique(rows.group, return_inverse=True)[1], deviations)
-        dof = max(len(deviations) - 1, 1)
+        if weights @ gains <= 0:
+            return False
+        members = np.unique(rows.group, return_inverse=True)[1]
+        weights, gains, sizes = (np.bincount(members, weights * own) for own in (1, gains, baseline + losses))
+        # Among a few groups, one of large losses would make any gain look uncertain. So each one's is relative.
+        gains = gains / np.maximum(sizes + 0.25 * weights * sizes.sum() / weights.sum(), 1e-300)
+        dof = max(len(gains) - 1, 1)
         margin = scipy.special.stdtrit(dof, scipy.special.ndtr(margin)) * np.sqrt(1 + 1 / dof)
-    return bool(gain > margin * np.linalg.norm(deviations) / weights.sum())
+    gain = np.average(gains, weights=weights)
+    return bool(gain > margin * np.linalg.norm(weights * (gains - gain)) / weights.sum())

@@ -34,28 +34,36 @@ def _blas_libraries(with_scipy: bool) -> list[Any]:
 
 
 class _BlasLimit:
-    """BLAS settings belong to the process: the first caller in lowers them, the last out restores them."""
+    """BLAS settings belong to the process: the first caller in lowers them, the last out restores them.
+
+    threadpoolctl lets only one thread change OpenBLAS's, the first that did. So hold this on the calling thread and
+    not in a worker, and where a restoring has had no effect, remember what is still to be restored.
+    """
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.holders = 0
-        self.original: list[tuple[Any, int]] = []
+        self.original: dict[str, int] = {}
+        self._libraries: list[Any] = []
 
     def __enter__(self) -> None:
         with self.lock:
             if not self.holders:
-                libraries = _blas_libraries("scipy.linalg" in sys.modules)
-                self.original = [(library, library.num_threads) for library in libraries]
-                for library in libraries:
+                self._libraries = _blas_libraries("scipy.linalg" in sys.modules)
+                self.original = {
+                    library.filepath: library.num_threads for library in self._libraries
+                } | self.original
+                for library in self._libraries:
                     library.set_num_threads(1)
             self.holders += 1
 
     def __exit__(self, *_: object) -> None:
         with self.lock:
             self.holders -= 1
-            if not self.holders:
-                for library, count in self.original:
-                    library.set_num_threads(count)
+            for library in () if self.holders else self._libraries:
+                library.set_num_threads(count := self.original[library.filepath])
+                if library.num_threads == count:
+                    del self.original[library.filepath]
 
 
 one_blas_thread = _BlasLimit()
@@ -66,7 +74,7 @@ def n_threads() -> int:
     if getattr(_worker, "busy", False):
         return 1
     with one_blas_thread:
-        return max(1, min((count for _, count in one_blas_thread.original), default=os.cpu_count() or 1))
+        return max(1, min(one_blas_thread.original.values(), default=os.cpu_count() or 1))
 
 
 @contextmanager
@@ -85,7 +93,8 @@ def parallel_map(
 ) -> Iterator[Result]:
     """Yield `function(item)` in order, drawing only a few items ahead so that memory stays bounded.
 
-    `n_values` is about how many numbers one call works through.
+    `n_values` is about how many numbers one call works through. The caller holds `one_blas_thread`: a generator that
+    held it could be left suspended, and never give it back.
     """
     items = iter(items)
     first = list(islice(items, 2))
@@ -93,9 +102,8 @@ def parallel_map(
         yield from map(function, first)
         return
 
-    # Each call holds BLAS by itself. A generator that held it could be left suspended, and never give it back.
     def work(item: Item) -> Result:
-        with one_blas_thread, as_worker():
+        with as_worker():
             return function(item)
 
     items = chain(iter(first), items)

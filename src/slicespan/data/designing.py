@@ -23,7 +23,7 @@ _SAMPLE_ROWS = 20_000
 def with_design(
     data: Source,
     work: Callable[[Design, Source], Result],
-    preprocess: str | Iterable[str] = (),
+    preprocess: str | Iterable[str] | None = None,
     few_passes: bool = False,
 ) -> Result:
     """Call `work` with the design of some data, and with the source of the X and y that it makes."""
@@ -36,7 +36,7 @@ def with_design(
         return data.run(attempt, few_passes)
 
 
-def learn_design(source: Source, preprocess: str | Iterable[str] = ()) -> Design:
+def learn_design(source: Source, preprocess: str | Iterable[str] | None = None) -> Design:
     design, names = Design(source.schema, source.roles), transform_names(preprocess)
     if not (names or source.schema.factors or source.schema.labels or source.roles.fill):
         return design

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.chunk import Chunk
-from ..core.threads import parallel_map
+from ..core.threads import one_blas_thread, parallel_map
 from ..model.design import Design
 from ..model.provenance import Provenance
 from ..model.schema import Schema
@@ -233,7 +233,8 @@ class FileSource(Source):
         return parallel_map(compute, self.screened(carried))
 
     def apply(self, function: Callable[[Chunk], Array]) -> Array:
-        parts = [result for result, _ in self.map_rows(function)]
+        with one_blas_thread:
+            parts = [result for result, _ in self.map_rows(function)]
         if not parts:
             raise NoRows()
         return np.concatenate(parts)

@@ -45,6 +45,8 @@ def read_rows(X: Any, y: Any = None, weights: Any = None, levels: Any = None, gr
         factors={position: factor.kind for position, factor in factors.items()},
     )
     if y is not None:
+        first = y[0] if isinstance(y, list) and y else None
+        schema.truth = str(getattr(y, "dtype", type(first).__name__)).lower().endswith(("bool", "boolean"))
         y, classes = _numbers(y, "y", n, several=True)
         schema.n_responses, schema.labels = 1 if y.ndim == 1 else y.shape[1], classes is not None
         if classes is not None and y.ndim == 1:

@@ -1,5 +1,6 @@
 """Write a cube's results as maps: ENVI or PNG."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -28,13 +29,16 @@ def write_envi(
     data_path: Path,
     header_path: Path,
     names: list[str],
+    classes: tuple[Any, ...],
     results: Iterable[tuple[Array, list[Any]]],
     cube: Cube,
 ) -> None:
     lines, samples, _ = cube.shape
     entries: dict[str, Any] = {"samples": samples, "lines": lines, "bands": len(names), "header offset": 0}
     entries |= {"file type": "ENVI Standard", "data type": 4, "interleave": "bip", "byte order": 0}
-    entries |= {"data ignore value": "nan", "band names": names}
+    entries |= {"data ignore value": "nan", "band names": [re.sub(r"[{},\n]", " ", name) for name in names]}
+    if classes:
+        entries["class names"] = [name.removeprefix("p_") for name in entries["band names"][1:-1]]
     # The reader split each entry at its commas. A coordinate system's text has no spaces after them.
     for key in filter(cube.header.__contains__, _MAP_KEYS):
         value, comma = cube.header[key], "," if key == "coordinate system string" else ", "
@@ -45,8 +49,12 @@ def write_envi(
         require("spectral.io.envi", "envi").write_envi_header(header.name, entries)
 
 
-def write_png(path: Path, results: Iterable[tuple[Array, list[Any]]], cube: Cube) -> None:
-    """Colour the first result from its 2% point to its 98% point. A very large cube is thinned."""
+def write_png(
+    path: Path, classes: tuple[Any, ...], results: Iterable[tuple[Array, list[Any]]], cube: Cube
+) -> None:
+    """Colour the first result from its 2% point to its 98% point, or by class. A very large cube is thinned."""
+    from matplotlib import colormaps
+    from matplotlib.colors import to_hex
     from matplotlib.image import imsave
 
     lines, samples, _ = cube.shape
@@ -57,6 +65,12 @@ def write_png(path: Path, results: Iterable[tuple[Array, list[Any]]], cube: Cube
         first += len(block)
     image = np.vstack(kept)
     low, high = np.nanquantile(image, [0.02, 0.98]) if np.isfinite(image).any() else (0, 1)
+    colours, scale = colormaps["viridis"], f"viridis from {low:.6g} to {high:.6g}"
+    if classes:
+        colours = colormaps["tab10" if len(classes) <= 10 else "turbo"]
+        low, high = -0.5, max(len(classes), 10) - 0.5
+        scale = "; ".join(
+            f"{to_hex(colours((k - low) / (high - low)))} {label}" for k, label in enumerate(classes)
+        )
     with atomic_write(path) as file:
-        scale = {"Description": f"viridis from {low:.6g} to {high:.6g}"}
-        imsave(file, image, vmin=low, vmax=high, cmap="viridis", format="png", metadata=scale)
+        imsave(file, image, vmin=low, vmax=high, cmap=colours, format="png", metadata={"Description": scale})

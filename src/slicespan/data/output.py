@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -33,6 +33,12 @@ FLAG = "outside"
 _FEW_CELLS = 5000
 
 
+class ResultColumns(NamedTuple):
+    names: list[str]
+    #: If there are any, the first column holds positions among them.
+    classes: tuple[Any, ...] = ()
+
+
 def output_files(path: Path, cube: "Cube | None") -> list[Path]:
     """Return the files that writing to `path` makes, or refuse an ending that names no format."""
     suffix = format_suffix(path)
@@ -56,7 +62,7 @@ def output_files(path: Path, cube: "Cube | None") -> list[Path]:
 
 
 def write_results(
-    path: Path, names: list[str], carried: Mapping[str, Any], results: Results, cube: "Cube | None"
+    path: Path, names: ResultColumns, carried: Mapping[str, Any], results: Results, cube: "Cube | None"
 ) -> None:
     """`carried` gives the Arrow type of each carried column, where it is known beforehand."""
     if cube is None:
@@ -65,9 +71,9 @@ def write_results(
     from .maps import write_envi, write_png
 
     if len(files := output_files(path, cube)) == 2:
-        write_envi(files[0], files[1], names, results, cube)
+        write_envi(files[0], files[1], names.names, names.classes, results, cube)
     elif path.suffix.lower() == ".png":
-        write_png(path, results, cube)
+        write_png(path, names.classes, results, cube)
     else:
         _write_table(path, names, dict.fromkeys(["line", "sample"]), _with_positions(results, cube))
 
@@ -79,8 +85,8 @@ def _with_positions(results: Results, cube: "Cube") -> Iterator[tuple[Array, lis
         first += len(values)
 
 
-def _write_table(path: Path, names: list[str], carried: Mapping[str, Any], results: Results) -> None:
-    headings = list(carried)
+def _write_table(path: Path, result: ResultColumns, carried: Mapping[str, Any], results: Results) -> None:
+    headings, (names, classes) = list(carried), result
     for position, given in enumerate(carried):
         name = given
         while name in names or (name != given and name in headings):
@@ -97,6 +103,9 @@ def _write_table(path: Path, names: list[str], carried: Mapping[str, Any], resul
         writer = None
         for values, columns in results:
             computed = [_result_column(name, column) for name, column in zip(names, values.T)]
+            if classes:
+                labels = [_as_cell(own) if as_text and isinstance(own, str) else own for own in classes]
+                computed[0] = pa.array(labels).take(computed[0].cast(pa.int64()))
             columns = [
                 pa.nulls(len(own), kind or (pa.string() if as_text else own.type))
                 if own.null_count == len(own)

@@ -27,6 +27,8 @@ class Selection:
     filters: bool = True
     #: Whether this is a quick look at y and the factors, ahead of a pass over all of X.
     responses_only: bool = False
+    #: Whether the target is written as true and false.
+    truth: bool = False
 
     @property
     def targets(self) -> list[str]:
@@ -53,6 +55,7 @@ class Selection:
             roles.covariate is not None,
             roles.weights is not None,
             factors={position: "text" for position, name in enumerate(self.predictors) if name in labelled},
+            truth=self.truth,
         )
 
     def tallied(self) -> dict[int, str]:
@@ -237,7 +240,7 @@ def select(table: Table, asked: Roles, columns: Names = None, exclude: Names = N
         tuple(categorical),
         asked.fill,
     )
-    return Selection(predictors, roles, unused)
+    return Selection(predictors, roles, unused, truth=bool(table.booleans.intersection(targets)))
 
 
 def _leaks(targets: list[str], derived: dict[str, Expression]) -> dict[str, str]:

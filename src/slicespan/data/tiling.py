@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.arrays import Array, centred, namespace
 from ..core.chunk import Chunk, Columns, add_all, result_on_host
-from ..core.threads import parallel_map
+from ..core.threads import one_blas_thread, parallel_map
 
 # A tile stays in a core's cache. An accelerator wants far larger ones.
 _TILE_BYTES, _DEVICE_TILE_BYTES = 2**21, 2**28
@@ -53,9 +53,10 @@ def reduce_tiles(function: Callable[[Chunk], Any], chunk: Chunk, tile_bytes: int
 def reduce_chunks(
     function: Callable[[Chunk], Any], chunks: Iterable[Chunk], tile_bytes: int | None = None
 ) -> Any:
-    return result_on_host(
-        add_all(parallel_map(partial(reduce_tiles, function, tile_bytes=tile_bytes), chunks))
-    )
+    with one_blas_thread:
+        return result_on_host(
+            add_all(parallel_map(partial(reduce_tiles, function, tile_bytes=tile_bytes), chunks))
+        )
 
 
 def join_rows(parts: list[Array]) -> Array:

@@ -3,20 +3,24 @@
 import threading
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
 
-from ..core.arrays import Array
+from .. import options
+from ..core.arrays import Array, on_host, to_host
 from ..data.frames import is_dask
 from ..data.inputs import training_source
 from ..data.matching import new_rows, per_row, unseen_notes
 from ..data.source import Source
 from ..errors import DataError, FitWarning, OptionError, spelled
 from ..model.model import Model, model_of
+from ..model.predictor import Predictor
 from ..model.reduction import Reduction
 from ..model.summary import constant_columns, fit_notes, summarize
 from ..tables import Summary
@@ -172,3 +176,66 @@ class EstimatedDirections(Projection):
         if (errors := self._reduction.diagnostics().standard_errors) is None:
             raise AttributeError("Theory gives this fit no standard errors: use bootstrap_loadings.")
         return errors
+
+
+class Predicting(Projection):
+    """A projection that also predicts: numbers with intervals, or classes with probabilities."""
+
+    @property
+    def _predictor(self) -> Predictor:
+        check_is_fitted(self)
+        return self._model.require_predictor()
+
+    def _predicted(self, X: Any, function: Callable[[Array], Array]) -> Any:
+        return self._per_row(X, partial(on_host, function))
+
+    def predict(self, X: Any) -> Any:
+        """Return the predicted y: of shape (n,), or (n, k) for k responses. For classes, the likeliest."""
+        predictor = self._predictor
+        if not predictor.classes:
+            return self._predicted(X, lambda rows: _squeezed(predictor.predict(rows)))
+        positions = self._predicted(X, lambda rows: _likeliest(predictor.predict(rows)))
+        return (
+            positions.map_blocks(self._labels, dtype=self.classes_.dtype)
+            if is_dask(positions)
+            else self._labels(positions)
+        )
+
+    def _labels(self, positions: Any) -> Array:
+        positions = to_host(positions)
+        labels, gaps = self.classes_[np.nan_to_num(positions).astype(int)], np.isnan(positions)
+        return np.where(gaps, np.array(None), labels) if gaps.any() else labels
+
+    def _predict_proba(self, X: Any) -> Any:
+        return self._predicted(X, self._predictor.predict)
+
+    def _predict_interval(self, X: Any, level: float) -> Any:
+        predictor, level = self._predictor, options.coverage(level)
+        if predictor.classes:
+            raise DataError("Classes have probabilities, and no intervals.")
+        return self._predicted(
+            X, lambda rows: _squeezed(predictor.bounds(level, rows, predictor.predict(rows)))
+        )
+
+    def is_outside(self, X: Any) -> Any:
+        """Return whether each row lies outside what the model was trained on, so that its prediction is doubtful.
+
+        It may be unlike the training rows as a whole, far along an index, or predicted beyond the range of y.
+        """
+        check_is_fitted(self)
+        return per_row(self._new_rows(X).unlabelled(), lambda rows: on_host(self._model.excess, rows.X)) > 0
+
+    @property
+    def classes_(self) -> Array:
+        if not (classes := self._predictor.classes):
+            raise AttributeError("This model predicts numbers, and has no classes.")
+        return np.array(classes)
+
+
+def _squeezed(by_response: Array) -> Array:
+    return by_response[:, 0] if by_response.shape[1] == 1 else by_response
+
+
+def _likeliest(chances: Array) -> Array:
+    """NaN passes through, so that it is refused by its column."""
+    return chances.argmax(axis=1) + 0 * chances[:, 0]

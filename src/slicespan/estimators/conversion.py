@@ -14,9 +14,9 @@ from ..model.model import Model
 from ..reduce.choice import choose_reducer
 from ..reduce.grouping import with_observations
 from .base import ModelEstimator
+from .predictors import SIRClassifier, SIRRegressor
 from .preprocessing import Preprocess
 from .reducers import ReducerEstimator, estimator_for
-from .regressor import SIRRegressor
 from .stream import StreamSIR
 
 
@@ -26,7 +26,8 @@ def load(path: str | os.PathLike[str]) -> BaseEstimator:
     Returns
     -------
     estimator
-        Fitted, and of the class that was saved. A model from the command line is a `SIRRegressor` if it has a link.
+        Fitted, and of the class that was saved. A model from the command line is a `SIRRegressor` or a
+        `SIRClassifier` if it has a link.
     """
     return as_estimator(load_model(path))
 
@@ -46,7 +47,14 @@ def _unfitted(model: Model) -> ModelEstimator:
     inner = reducer if model.method.given else None
     if model.stream is not None:
         return StreamSIR(inner, **asdict(model.stream.options))
-    return reducer if model.predictor is None else SIRRegressor(inner, **model.predictor.options._asdict())
+    if (predictor := model.predictor) is None:
+        return reducer
+    asked = predictor.options
+    return (
+        SIRClassifier(inner, preprocess=asked.preprocess)
+        if predictor.classes
+        else SIRRegressor(inner, **asked._asdict())
+    )
 
 
 @dataclass

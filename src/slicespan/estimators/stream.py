@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .. import options
-from ..core.arrays import Array
+from ..core.arrays import Array, on_host
 from ..data.designing import learn_design
 from ..errors import DataError, OptionError, option
 from ..model.model import Model
@@ -132,7 +132,9 @@ class StreamSIR(EstimatedDirections):
 
     def predict(self, X: Any) -> Any:
         """Predict y from the current directions, with a link fitted to a bounded summary of the blocks behind them."""
-        return self._per_row(X, self._state.predictor(self._reduction).predict)
+        return self._per_row(
+            X, lambda rows: on_host(self._state.predictor(self._reduction).predict, rows)[:, 0]
+        )
 
     def similarity(self, positions: Any) -> Array:
         """Return the part of `similarity_` for some blocks, counted from zero."""

@@ -227,6 +227,13 @@ class Sizing(Converted):
         return value
 
 
+class Unsized(Converted):
+    """A field whose sizes have nothing to do with those of the same name around it."""
+
+    def read(self, node: Any, place: Place) -> Any:
+        return super().read(node, replace(place, sizes={}))
+
+
 class Later(Field):
     """A field that is looked up on first use: one that holds itself, or one that few files need."""
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from ..core.bases import Curve, Slices, Smooth
 from ..core.dependence import Dependence
-from ..core.spline import SplineLink
 from ..core.tally import Tally
 from ..errors import ModelFileError
 from .design import Design, Roles
@@ -33,13 +32,11 @@ from .fields import (
     deferred,
     one_of,
 )
-from .intervals import Calibration
 from .model import Method, Model, Step, Unsolved
-from .predictor import BlendedLink, HeldOut, PiecewiseLink, Predictor, PredictorOptions
+from .predictor_format import PREDICTOR
 from .preprocessing import Transform
 from .provenance import Provenance, without_folders
 from .reduction import Diagnostics, Likelihood, Linearity, Reduction, Refinement, StudentFit, Validation
-from .region import TrainingRegion
 from .running import MIN_SAVED_ROWS, Running
 from .schema import Schema
 from .tails import Tails
@@ -202,58 +199,6 @@ _REDUCTION = Record(
     relative_weights=FLAG,
     refinement=Maybe(Record(Refinement, start=TEXT, explained=NUMBER)),
 )
-_SPLINE = Record(
-    SplineLink,
-    centre=Numbers("indices"),
-    scale=Numbers("indices"),
-    compress=FLAG,
-    knots=Numbers("knots", "indices"),
-    linear=Numbers(None),
-    bends=Numbers("knots"),
-)
-_PREDICTOR = Record(
-    Predictor,
-    options=Record(PredictorOptions, link=OPTION, refine=OPTION),
-    centre=Numbers("p"),
-    directions=Numbers(None, "p"),
-    link=Either(
-        spline=_SPLINE,
-        blend=Record(BlendedLink, links=Many(_SPLINE, "links"), weights=Numbers("links")),
-        piecewise=Record(PiecewiseLink, indices=Numbers("points"), values=Numbers("points")),
-    ),
-    calibration=Maybe(
-        Record(
-            Calibration,
-            predictions=Numbers("bins"),
-            errors=Numbers("bins"),
-            tails=Numbers("tails"),
-            scores=Numbers("tails"),
-        )
-    ),
-    region=Maybe(
-        Record(
-            TrainingRegion,
-            mean=Numbers("p"),
-            scale=Numbers("p"),
-            axes=Numbers("p", "axes"),
-            variances=Numbers("axes"),
-            remainder=NUMBER,
-            limit=NUMBER,
-        )
-    ),
-    held_out=Maybe(
-        Record(
-            HeldOut,
-            candidates=Many(TEXT, "candidates"),
-            errors=Many(NUMBER, "candidates"),
-            weights=Many(NUMBER, "candidates"),
-            rmse=NUMBER,
-            r2=NUMBER,
-            dimension=COUNT,
-            refined=FLAG,
-        )
-    ),
-)
 
 
 def _anonymous(running: Running) -> Running:
@@ -277,7 +222,7 @@ MODEL: Field = Record(
     ),
     method=Maybe(_METHOD),
     reduction=Maybe(_REDUCTION),
-    predictor=Maybe(_PREDICTOR),
+    predictor=Maybe(PREDICTOR),
     stream=Maybe(Later(_stream_state)),
     unsolved=Maybe(Record(Unsolved, running=Converted(_RUNNING, _anonymous), cause=TEXT)),
     provenance=Record(
@@ -293,6 +238,7 @@ MODEL: Field = Record(
         unused_columns=ByName(TEXT),
         reason=Maybe(TEXT),
         command=Maybe(Converted(TEXT, without_folders)),
+        whole_values=COUNT,
     ),
     earlier_steps=Many(Record(Step, name=TEXT, model=Maybe(Later(lambda: MODEL))), collect=tuple),
     step_name=Maybe(TEXT),

@@ -22,6 +22,13 @@ def label_code(label: str) -> float:
     return number if np.isfinite(number) and number_label(number) == label else _hashed(label)
 
 
+def label_value(label: str) -> str | int | bool:
+    """Return a file's label as the whole number or the truth value that it spells, if any."""
+    if label.lower() in _TRUTH:
+        return bool(_TRUTH[label.lower()])
+    return int(code) if (code := label_code(label)) < 2**32 and code.is_integer() else label
+
+
 def number_label(number: float) -> str:
     return repr(float(number) + 0.0).removesuffix(".0")
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..core.arrays import Array, placed_like, to_host
+from ..core.arrays import Array
 from ..core.chunk import Chunk
 from ..errors import DataError, OptionError
 from ..tables import plural
@@ -112,12 +112,11 @@ class Model:
     def transform(self, X: Any) -> Array:
         return self.encode(X) if self.method is None else self.require_reduction().indices(self.encode(X))
 
-    def excess(self, X: Any) -> Array:
+    def excess(self, inputs: Array, predicted: Array | None = None) -> Array:
         """Return how far each row of the inputs lies outside the training rows: above zero is outside."""
-        excess, design = self.require_predictor().excess(self.encode(X)), self.first_design
-        if not design.factors:
-            return excess
-        return placed_like(np.where(design.unseen(to_host(X)).any(axis=1), 1.0, to_host(excess)), excess)
+        X, predictor, design = self.encode(inputs), self.require_predictor(), self.first_design
+        excess = predictor.excess(X, predictor.predict(X) if predicted is None else predicted)
+        return np.where(design.unseen(inputs).any(axis=1), 1.0, excess) if design.factors else excess
 
     def require_reduction(self) -> Reduction:
         if self.reduction is not None:
@@ -132,7 +131,7 @@ class Model:
             return self.stream.predictor(reduction)
         if self.predictor is None:
             raise DataError(
-                "This model has no link, so it cannot predict. Fit one numeric target, with a link."
+                "This model has no link, so it cannot predict. Fit it with a link, and with no covariate."
             )
         return self.predictor
 

@@ -20,9 +20,11 @@ class Transform(NamedTuple):
     learned: Array | None = None
 
 
-def transform_names(given: str | Iterable[str]) -> list[str]:
-    entries = [given] if isinstance(given, str) else given
-    return [name.strip().lower() for entry in entries for name in str(entry).split(",")]
+def transform_names(given: str | Iterable[str] | None) -> list[str]:
+    """Return the transforms that are done to every row. "auto" leaves them to the predictor."""
+    entries = [given] if isinstance(given, str) else given or ()
+    names = [name.strip().lower() for entry in entries for name in str(entry).split(",")]
+    return [] if names in (["auto"], ["none"]) else names
 
 
 def learns_from_rows(names: Iterable[str]) -> bool:

@@ -34,6 +34,8 @@ class Provenance:
     #: Why the method was chosen, where it was automatic.
     reason: str | None = None
     command: str | None = None
+    #: How many values y has, where they are a few whole numbers that were not taken as classes.
+    whole_values: int = 0
 
     @property
     def rows_used(self) -> int:
@@ -75,7 +77,11 @@ class Provenance:
         return facts
 
     def as_dict(self) -> dict[str, object]:
-        return asdict(self) if self.rows_read else {}
+        return (
+            asdict(self) | {"command": self.command and without_folders(self.command)}
+            if self.rows_read
+            else {}
+        )
 
 
 def without_folders(command: str) -> str:

@@ -27,6 +27,8 @@ class Schema:
     factors: dict[int, str] = field(default_factory=dict)
     #: Once a design has made indicators: each input's name, with the columns that stand for it.
     terms: dict[str, list[int]] | None = None
+    #: Whether y's 0 and 1 were given as false and true.
+    truth: bool = field(default=False, compare=False)
 
     @property
     def has_one_number(self) -> bool:

@@ -6,17 +6,21 @@ import numpy as np
 
 from .. import options
 from ..errors import OptionSpelling, as_keyword, option, spelled
-from ..tables import Summary, TextTable, listing, plural
+from ..tables import Summary, listing, plural
 from .design import Design
 from .model import Fitted, Model, model_of
-from .predictor import HeldOut
 from .provenance import Provenance
 from .reduction import Reduction
+from .summary_of_loadings import loadings_table
+from .summary_of_prediction import (
+    prediction_facts,
+    prediction_figures,
+    prediction_tables,
+    suspect_notes,
+    target_reading,
+)
 
-_MOST_COLUMNS, _MOST_DIRECTIONS, _MOST_EIGENVALUES = 50, 4, 10
-_SHOWN_OF_MANY = 20
-# The held-out R² from which a fit without directions has missed something.
-_PREDICTABLE = 0.05
+_MOST_EIGENVALUES = 10
 
 
 def summarize(model: Fitted, level: float = 0.95, *, spelling: OptionSpelling = as_keyword) -> Summary:
@@ -44,6 +48,8 @@ def summarize(model: Fitted, level: float = 0.95, *, spelling: OptionSpelling = 
         + f", since {reason}" * bool(reason)
     }
     facts |= data_facts(model.design, model.provenance, spelling)
+    if reading := target_reading(model):
+        facts["Target"] = f"{facts.get('Target', 'y')}, {reading}"
     if not reduction.relative_weights:
         facts.setdefault("Rows", f"{model.n_samples:,.0f}")
     facts |= observation_facts(model, spelling)
@@ -53,15 +59,17 @@ def summarize(model: Fitted, level: float = 0.95, *, spelling: OptionSpelling = 
     facts |= model.stream.facts() if model.stream else _fit_facts(model, reduction)
     facts["Eigenvalues"] = _spectrum(reduction)
     facts["Dimension"] = f"{reduction.dimension}, {reduction.rule}"
-    if model.predictor and model.predictor.held_out:
-        facts["Prediction"] = _prediction(model.predictor.held_out)
+    facts |= prediction_facts(model)
     steps = [*(step for _, step in model.earlier if step), model]
     if transforms := [transform.name for step in steps for transform in step.design.transforms]:
         facts["Preprocessing"] = ", ".join(transforms)
     return Summary(
         {name: spelled(text, spelling) for name, text in facts.items()},
-        [_loadings(model, options.coverage(level))],
-        [spelled(note, spelling) for note in [*fit_notes(model), *_diagnostic_notes(model)]],
+        [loadings_table(model, options.coverage(level)), *prediction_tables(model)],
+        [
+            spelled(note, spelling)
+            for note in [*fit_notes(model), *suspect_notes(model, left_out=False), *_diagnostic_notes(model)]
+        ],
     )
 
 
@@ -113,10 +121,10 @@ def fit_notes(model: Model) -> list[str]:
     if constant := constant_columns(model.design, reduction):
         more = f" and {len(constant) - 20:,} more" * (len(constant) > 20)
         notes.append(f"Constant, and so given loading 0: {', '.join(constant[:20])}{more}.")
-    held_out = model.predictor and model.predictor.held_out
-    if not reduction.dimension and held_out and held_out.r2 > _PREDICTABLE:
+    responses = model.predictor.responses if model.predictor else []
+    if not reduction.dimension and any(own.held_out and own.held_out.dimension for own in responses):
         notes.append(
-            f"X does predict y (held-out R² {held_out.r2:.2f}), but not through the directions of "
+            f"X does predict y on held-out rows, but not through the directions of "
             f"{model.method.title}. "
             f"{model.method.blind_spot}".strip()
         )
@@ -125,6 +133,7 @@ def fit_notes(model: Model) -> list[str]:
         notes.append(
             f"{model.method.title} sees no direction that carries y{scope}. {model.method.blind_spot}".strip()
         )
+    notes += suspect_notes(model, left_out=True)
     if reduction.student and not reduction.student.converged:
         notes.append(
             f"Student SIR did not converge in {reduction.student.n_iter} iterations: raise {option('max_iter')}."
@@ -152,10 +161,13 @@ def _diagnostic_notes(model: Model) -> list[str]:
             f"({linearity.share:.0%} of its remaining variance), which can bias the directions. "
             f"{option('method', 'refined')} needs no such condition."
         )
-    for position, levels in model.design.factors.items():
+    labelled = {
+        model.design.inputs.name(position): levels for position, levels in model.design.factors.items()
+    }
+    for column, levels in (labelled | ({"y": model.design.classes} if model.design.classes else {})).items():
         if pair := levels.lookalikes():
             notes.append(
-                f"{pair[0]!r} and {pair[1]!r} are taken as different levels of {model.design.inputs.name(position)}. "
+                f"{pair[0]!r} and {pair[1]!r} are taken as different levels of {column}. "
                 "If they are one, spell them alike."
             )
     if model.provenance.rows_left_out > model.provenance.rows_used:
@@ -195,46 +207,6 @@ def _fit_facts(model: Model, reduction: Reduction) -> dict[str, str]:
     if likelihood := reduction.likelihood:
         facts["Log-likelihood"] = f"{likelihood.loglik:,.1f} (BIC {likelihood.bic:,.1f})"
     return facts
-
-
-def _prediction(held_out: HeldOut) -> str:
-    weighted = [name for name, weight in zip(held_out.candidates, held_out.weights) if weight]
-    used = weighted[0] if len(weighted) == 1 else f"the average of {len(weighted)} equally good predictors"
-    return f"held-out RMSE {held_out.rmse:.4g}, R² {held_out.r2:.3f}, from {used}"
-
-
-def _loadings(model: Model, level: float) -> TextTable:
-    reduction, design, schema = model.require_reduction(), model.design, model.design.schema
-    components, p = reduction.components, schema.n_features
-    d = min(len(components), _MOST_DIRECTIONS)
-    standardised, margins = reduction.standardised[:d], reduction.margins(level)
-    within = " within a block" * bool(model.stream)
-    title = f"Loadings: raw, and standardised (per standard deviation{within})"
-    title += f" with {100 * level:g}% intervals" * (margins is not None)
-    columns = np.arange(p)
-    if p > _MOST_COLUMNS:
-        columns = np.sort(np.argsort(-np.abs(standardised).max(axis=0), kind="stable")[:_SHOWN_OF_MANY])
-        title += f"; the {_SHOWN_OF_MANY} largest of {p:,}"
-    title += f"; the first {d} of {len(components)} directions" * (d < len(components))
-
-    def cells(k: int, column: int) -> list[str]:
-        known = margins is not None and np.isfinite(margins[k, column])
-        margin = (
-            f" ± {margins[k, column] * reduction.scale[column]:.3f}" if margins is not None and known else ""
-        )
-        return [f"{components[k, column] + 0.0:.4g}", f"{standardised[k, column] + 0.0:.3f}{margin}"]
-
-    headings = [heading for k in range(1, d + 1) for heading in (f"raw {k}", f"standardised {k}")]
-    rows, headed = [], set()
-    for column in columns.tolist():
-        label, position = schema.name(column), int(np.searchsorted(design.starts, column, "right")) - 1
-        if (levels := design.factors.get(position)) and len(levels.labels) > 1:
-            if position not in headed:
-                rows.append([f"{design.inputs.name(position)}, against {levels.labels[0]}", *[""] * (2 * d)])
-                headed.add(position)
-            label = "  " + levels.indicated[column - design.starts[position]]
-        rows.append([label, *(cell for k in range(d) for cell in cells(k, column))])
-    return TextTable(title, ["column", *headings], rows)
 
 
 def as_dict(model: Fitted, *, spelling: OptionSpelling = as_keyword) -> dict[str, Any]:
@@ -282,8 +254,7 @@ def as_dict(model: Fitted, *, spelling: OptionSpelling = as_keyword) -> dict[str
             figures |= {"loglik": likelihood.loglik, "bic": likelihood.bic}
     if model.stream:
         figures |= model.stream.figures()
-    if model.predictor and (held_out := model.predictor.held_out):
-        figures |= {"held_out_rmse": held_out.rmse, "held_out_r2": held_out.r2}
+    figures |= prediction_figures(model)
     given = {name: value for name, value in figures.items() if value is not None}
     return record | given | data_figures(model.design, model.provenance)
 

@@ -8,7 +8,6 @@ import numpy as np
 from ..core.arrays import Array
 from ..core.bases import Curve, Slices, Smooth
 from ..core.deferred import known
-from ..core.spline import SplineLink
 from ..core.tally import Tally
 from ..core.uncertainty import cancelling_columns, likelihood_errors
 from ..core.whitening import Prior
@@ -21,8 +20,9 @@ from ..stream.state import Intake, StreamOptions, StreamState, Waiting
 from .design import Design, Roles
 from .fields import Malformed
 from .intervals import Calibration
+from .links import BlendedSplines, OnIndices, PiecewiseLink, SplineLink
 from .model import Method, Model, Step, Unsolved
-from .predictor import BlendedLink, HeldOut, PiecewiseLink, Predictor, PredictorOptions
+from .predictor import Accuracy, HeldOut, Predictor, PredictorOptions, Response
 from .preprocessing import Transform
 from .provenance import Provenance
 from .reduction import (
@@ -52,7 +52,7 @@ class _Old(NamedTuple):
 
 # The parts that live on, and the attributes that version 1 gave them, in the order of today's fields.
 _PARTS: dict[str, tuple[type, str]] = {
-    "BlendedLink": (BlendedLink, "links weights"),
+    "BlendedLink": (BlendedSplines, "links weights"),
     "ByBases": (ByBases, "adaptive mean variance prototypes variances"),
     "ByRegimes": (ByRegimes, "drops_prior regimes"),
     "Calibration": (Calibration, "predictions usual_errors tails scores"),
@@ -243,16 +243,21 @@ def _running(old: _Old) -> Running:
 
 
 def _predictor(state: dict[str, Any]) -> Predictor:
-    table = state["held_out_"]
-    figures = (state[name] for name in ("rmse_", "r2_", "link_dimension_", "refined_"))
+    table, centre, directions = state["held_out_"], state["_centre"], state["directions_"]
+    figures = (
+        Accuracy(state["rmse_"], state["r2_"]),
+        state["link_dimension_"],
+        state["refined_"],
+        dict[int, Accuracy](),
+    )
+    response = Response(
+        OnIndices(centre, directions, state["link_"]),
+        directions,
+        calibration=state["_calibration"],
+        held_out=HeldOut(table["candidate"], table["rmse"], table["weight"], *figures),
+    )
     return Predictor(
-        PredictorOptions(state["link"], state["refine"]),
-        state["_centre"],
-        state["directions_"],
-        state["link_"],
-        state["_calibration"],
-        state["_envelope"],
-        HeldOut(table["candidate"], table["rmse"], table["weight"], *figures),
+        PredictorOptions(state["link"], state["refine"], None), centre, [response], state["_envelope"]
     )
 
 

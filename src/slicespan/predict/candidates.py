@@ -1,163 +1,185 @@
-"""The predictors that a regressor chooses among: a number of directions, refined or not, and their link."""
+"""The surfaces that a predictor may blend: how each sees X, and what it learns of y before its coefficients."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.arrays import Array, about_the_mean, or_one, project, slice_numbers, sum_by
+from ..core.arrays import Array, is_rounding
 from ..core.chunk import Chunk
-from ..core.folds import clearly_lower, thinned
-from ..core.quantiles import SortedResponse
-from ..core.ridge import fit_ridge
-from ..core.slicing import cut_points
-from ..core.spline import fit_spline, straight_link
-from ..core.threads import parallel_map
-from ..core.whitening import whiten
-from ..core.wide import leading_axes
-from ..model.predictor import BlendedLink, ForeignLink, Link, PiecewiseLink
-from .refine import refine
+from ..core.deferred import Deferred
+from ..core.folds import thinned
+from ..core.metric import Search, learn_metric
+from ..model.schema import Schema
+from ..model.surface import Bands, Straightening, Surface, View
+from .knots import descended, scaled_axes, typical_distance, with_knots
+from .views import band_columns, column_view, component_view, treatments
 
-# Refinement solves for this many loadings at most, and spends about this many multiplications on a step.
-_MOST_LOADINGS, _STEP_COST = 640, 3e9
-_MOST_AXES, _SIGNAL_AXES = 160, 20
-_PIECEWISE_SLICES = 20
-
-
-class Candidate(NamedTuple):
-    dimension: int
-    refined: bool = False
-    #: A straight link on one refined direction, which is ridge regression.
-    straight: bool = False
-
-    def __str__(self) -> str:
-        if self.straight or not self.dimension:
-            return "a straight line" if self.straight else "the mean"
-        return f"{self.dimension} {'refined ' * self.refined}direction{'s' * (self.dimension > 1)}"
+# A metric is learned on the columns if they are no more than this, and each has this many rows.
+_MOST_COLUMNS, _ROWS_PER_COLUMN = 200, 3
+_SEARCH, _DESCENT_ROWS = Search(1.0, 0.05, 4, 500), 2000
+# The metric's eigenvalues are tempered by this power, and this share of it is isotropic.
+_TEMPER, _FLOOR = 0.75, 0.01
+# Of kernels on principal components, in typical distances between rows.
+_LENGTHS = {"narrow": 1.0, "wide": 6.0}
+#: Knots are added in these steps while that pays.
+_KNOTS, _INDEX_KNOTS = (150, 300, 1000), (30, 80, 150)
 
 
-MEAN, STRAIGHT = Candidate(0), Candidate(1, True, True)
+class Candidate(ABC):
+    name: str
+    #: Whether the surface's shape depends on y, and so must be made anew in each fold.
+    supervised = True
+    knot_counts: tuple[int, ...] = (0,)
+    #: The prior variance of a slope, where the kernel's is one.
+    slope_variance = 1.0
+    least_penalty = 1e-4
+    #: Whether the frame from a single fold also serves all the rows.
+    keeps_frame = True
 
+    @abstractmethod
+    def frame(self, rows: Chunk, fold: int | None) -> tuple[View, Array]:
+        """Return the view and the kernel's axes, from a fold's training rows or, for None, from all."""
 
-def choose(predictions: dict[Candidate, Array], rows: Chunk, may_blend: bool) -> dict[Candidate, float]:
-    """Return the weight of each candidate in the final predictor, from its held-out predictions of `rows`.
+    def final_frame(self, rows: Chunk, by_fold: list[Surface]) -> tuple[View, Array]:
+        return self.frame(rows, None)
 
-    Few rows cannot tell close candidates apart, and their mean then predicts better than the luckiest.
-    """
-    losses = {candidate: (predicted - rows.y) ** 2 for candidate, predicted in predictions.items()}
-    errors = {candidate: max(rows.w @ loss, 1e-300) for candidate, loss in losses.items()}
-    single = None
-    for d in sorted({candidate.dimension for candidate in losses}):
-        best = min((candidate for candidate in losses if candidate.dimension == d), key=errors.__getitem__)
-        # One far-out row can make any gain look uncertain, so a large gain counts by itself.
-        if (
-            not single
-            or clearly_lower(losses[best], losses[single], rows, 1.0)
-            or (rows.group is None and errors[best] < 0.7 * errors[single])
-        ):
-            single = best
-    assert single is not None
-    if not may_blend or single == MEAN:
-        return {single: 1.0}
-    shares = {
-        candidate: (errors[single] / error) ** 2
-        for candidate, error in errors.items()
-        if candidate != MEAN
-        and error < 3 * errors[single]
-        and not clearly_lower(losses[single], losses[candidate], rows, 3.0)
-    }
-    blend = {candidate: share / sum(shares.values()) for candidate, share in shares.items()}
-    error = rows.w @ (sum(share * predictions[candidate] for candidate, share in blend.items()) - rows.y) ** 2
-    # The single candidate's error is flattered by its selection, the more so the fewer the rows.
-    return blend if error < errors[single] * (0.98 + 1 / np.sqrt(rows.n_rows)) else {single: 1.0}
-
-
-def _noise_scale(z: Array) -> Array:
-    """Return the size of what leading components leave of each column. A noisy band then counts for less."""
-    spread = or_one(np.linalg.norm(z, axis=0))
-    variances, axes = leading_axes(z / spread, min(len(z) // 5, z.shape[1] // 5, _SIGNAL_AXES))
-    left = np.maximum(1 - variances @ axes**2, 0)
-    return spread * np.sqrt(left + 0.1 * np.median(left) + 1e-10)
+    def surface(self, frame: tuple[View, Array], z: Array, n_knots: int) -> Surface:
+        view, axes = frame
+        return (
+            with_knots(view, z, axes, n_knots)
+            if n_knots
+            else Surface(view, axes, np.empty((0, axes.shape[1])), np.empty((0, 0)))
+        )
 
 
 @dataclass
-class Builder:
-    """Fits candidates. The coordinates for refinement come from X alone, so all folds share them."""
+class Fixed(Candidate):
+    """Ridge regression on a view and, with a `length`, a kernel on its leading coordinates."""
 
-    mean: Array
-    #: A column an axis, in the units of X; None where there are too many to refine.
-    axes: Array | None
-    link: Any
-    regularized: bool
+    name: str
+    view: Callable[[], View]
+    length: float | None = None
+    n_axes: int = 40
+    knot_counts: tuple[int, ...] = (200,)
+    slope_variance: float = 1.0
+    supervised = False
 
-    @classmethod
-    def of(cls, rows: Chunk, regularized: bool, link: Any) -> "Builder":
-        z, mean = about_the_mean(rows.X, rows.w)
-        if not regularized and len(mean) > _MOST_LOADINGS:
-            return cls(mean, None, link, regularized)
-        z *= np.sqrt(rows.w / rows.w.sum())[:, None]
-        if not regularized:
-            return cls(mean, whiten(z.T @ z).matrix(), link, regularized)
-        # Principal components keep their variances, so that the penalty is ridge on the scaled columns.
-        scale = _noise_scale(z)
-        variances, axes = leading_axes(z / scale, _MOST_LOADINGS)
-        captured = variances[:_MOST_AXES].sum() > 0.999 * variances.sum()
-        return cls(mean, (axes[: _MOST_AXES if captured else None] / scale).T, link, regularized)
+    def __post_init__(self) -> None:
+        self.knot_counts = (0,) if self.length is None else self.knot_counts
+        # A kernel's features shrink like the square of its length.
+        self.least_penalty = 1e-9 if self.length is None else 1e-3 / self.length**4
 
-    def can_refine(self, dimension: int) -> bool:
-        return self.axes is not None and 0 < dimension * self.axes.shape[1] <= _MOST_LOADINGS
+    def frame(self, rows: Chunk, fold: int | None) -> tuple[View, Array]:
+        z = self.view()(rows.X[:: max(rows.n_rows // 300, 1)])
+        if self.length is None:
+            return self.view(), np.empty((z.shape[1], 0))
+        k = min(self.n_axes, z.shape[1], max(rows.n_rows // 3, 1))
+        return self.view(), np.eye(z.shape[1], k) / (self.length * typical_distance(z[:, :k]))
 
-    def build(self, candidate: Candidate, rows: Chunk, leading: Array) -> tuple[Array, Link]:
-        """Return the candidate's directions and link, starting from the reducer's `leading` directions."""
-        directions = leading[: max(candidate.dimension, 1)]
-        if not candidate.dimension:
-            return directions, straight_link(np.average(rows.y, weights=rows.w), 0)
-        if candidate.straight:
-            assert self.axes is not None
-            fit = fit_ridge(
-                np.ones((rows.n_rows, 1)), project(self.mean, self.axes.T, rows.X), rows.y, rows.w
-            )
-            return (self.axes @ fit.penalised)[None], straight_link(fit.free[0], 1)
-        if candidate.refined:
-            assert self.axes is not None
-            some = thinned(rows, max(int(_STEP_COST / (len(directions) * self.axes.shape[1]) ** 2), 1000))
-            Z = project(self.mean, self.axes.T, some.X)
-            start = np.linalg.lstsq(Z.T @ Z, Z.T @ project(self.mean, directions, some.X))[0].T
-            directions = refine(Z, some.y, some.w, start, damped=self.regularized) @ self.axes.T
-            directions /= or_one(project(self.mean, directions, some.X).std(axis=0))[:, None]
-        return directions, self._fit_link()(project(self.mean, directions, rows.X), rows.y, rows.w)
 
-    def build_blend(self, shares: dict[Candidate, float], rows: Chunk, leading: Array) -> tuple[Array, Link]:
-        directions, links = zip(
-            *parallel_map(lambda candidate: self.build(candidate, rows, leading), list(shares))
+@dataclass
+class LearnedMetric(Candidate):
+    """A kernel whose metric is learned from y, so that directions fade and are not cut off."""
+
+    name: str
+    view: Callable[[], View]
+    #: Whether the search starts from whitened columns, which shows fine contrasts, or leans to single columns.
+    whitened: bool
+    #: False makes a quick one, whose held-out errors are a little too small.
+    supervised: bool = True
+    knot_counts: tuple[int, ...] = _KNOTS
+
+    def frame(self, rows: Chunk, fold: int | None) -> tuple[View, Array]:
+        z = self.view()(rows.X)
+        turn = np.eye(p := z.shape[1])
+        if self.whitened:
+            values, vectors = np.linalg.eigh(z.T * rows.weights @ z / rows.weights.sum())
+            turn = vectors / np.sqrt(np.maximum(values, 0) + 0.01) @ vectors.T
+        turned = Chunk(z @ turn, rows.y, rows.w)
+        metric = learn_metric(
+            turned, np.eye(p), _SEARCH._replace(n_rows=max(_SEARCH.n_rows, min(20 * p, 1000)))
         )
-        link = links[0] if len(links) == 1 else BlendedLink(list(links), np.array([*shares.values()]))
-        return np.vstack(directions), link
+        metric = metric if self.whitened else (metric + np.diag(metric.diagonal())) / 2
+        values, vectors = np.linalg.eigh(metric)
+        values = np.maximum(values, 1e-6) ** _TEMPER
+        axes = scaled_axes(turned.X, vectors * (values / values.sum() + _FLOOR / p) @ vectors.T)
+        if self.supervised and rows.n_rows >= _DESCENT_ROWS:
+            axes = descended(turned, axes)
+        return self.view(), scaled_axes(z, turn @ axes @ axes.T @ turn)
 
-    def _fit_link(self) -> Callable[[Array, Array, Array], Link]:
-        if not isinstance(self.link, str):
-            return self._fit_regressor
-        return partial(fit_piecewise, n_slices=_PIECEWISE_SLICES) if self.link == "piecewise" else fit_spline
+    def final_frame(self, rows: Chunk, by_fold: list[Surface]) -> tuple[View, Array]:
+        """The folds' mean metric is steadier than one from all the rows."""
+        metric = np.mean([surface.axes @ surface.axes.T for surface in by_fold], axis=0)
+        return self.view(), scaled_axes(self.view()(thinned(rows, 300).X), metric)
 
-    def _fit_regressor(self, indices: Array, y: Array, weights: Array) -> Link:
-        from sklearn.base import clone
-        from sklearn.utils.validation import has_fit_parameter
-
-        link = clone(self.link)
-        if has_fit_parameter(link, "sample_weight"):
-            return ForeignLink(link.fit(indices, y, sample_weight=weights))
-        # Weights are frequencies, so a link that takes none gets each row that many times, within reason.
-        repeats = np.clip(np.round(weights / weights.min()), 1, 20).astype(int)
-        return ForeignLink(link.fit(np.repeat(indices, repeats, axis=0), np.repeat(y, repeats)))
+    def surface(self, frame: tuple[View, Array], z: Array, n_knots: int) -> Surface:
+        """Closer knots get a shorter kernel, or their bumps would differ by little more than rounding."""
+        view, axes = frame
+        return super().surface((view, axes * np.sqrt(max(min(n_knots, len(z) / 4) / 100, 1))), z, n_knots)
 
 
-def fit_piecewise(indices: Array, y: Array, weights: Array, n_slices: int) -> PiecewiseLink:
-    cuts = cut_points(SortedResponse(y, weights), n_slices)
-    slices, size = slice_numbers(y, cuts), len(cuts) + 1
-    means = (
-        sum_by(slices, size, np.column_stack([indices[:, 0], y]), weights)
-        / sum_by(slices, size, weights=weights)[:, None]
-    )
-    return PiecewiseLink(*means[np.argsort(means[:, 0])].T)
+@dataclass
+class OfIndices(Candidate):
+    """A kernel on a reducer's first few indices, with their tails compressed, and a slope on each as it is."""
+
+    name: str
+    #: The directions from a fold's training rows or, for None, from all.
+    directions: Callable[[int | None], Array]
+    d: int
+    refined: bool = False
+    keeps_frame = False
+
+    def __post_init__(self) -> None:
+        self.knot_counts = (_INDEX_KNOTS[min(self.d, len(_INDEX_KNOTS)) - 1],)
+
+    def frame(self, rows: Chunk, fold: int | None) -> tuple[View, Array]:
+        directions = self.directions(fold)[: self.d].T
+        soft, plain = (column_view(rows, shape, directions) for shape in ("soft", "plain"))
+        assert soft.straightening is not None and plain.straightening is not None
+        both = Straightening(*map(np.concatenate, zip(soft.straightening, plain.straightening)))
+        view = View(None, soft.mean, np.hstack([directions, directions]), both)
+        return view, np.eye(2 * self.d, self.d) / np.sqrt(self.d)
+
+
+def free_candidates(rows: Chunk, schema: Schema, treats_spectra: bool) -> Iterator[Candidate]:
+    """Yield the candidates that use all of X. The first is a quick one, by which to judge y, and is not blended."""
+    n, p = rows.X.shape
+    if (columns := band_columns(rows, schema)) is not None:
+        views = list(treatments(columns, schema))[: None if treats_spectra else 1]
+        yield from _of_components(
+            rows,
+            [
+                (name + ", by noise" * (scaling == "noise"), bands, scaling)
+                for name, bands in views
+                for scaling in ("none", "noise")
+            ],
+        )
+    elif p > _MOST_COLUMNS or n < _ROWS_PER_COLUMN * p:
+        yield from _of_components(rows, [("principal components", None, "spread")])
+    if p > _MOST_COLUMNS or n < _ROWS_PER_COLUMN * p or (columns is not None and n < 20 * p):
+        return
+    # A constant column would take a share of the metric's isotropic part.
+    varies = ~is_rounding(np.ptp(rows.X, axis=0), rows.X[0])
+    selection = None if varies.all() or not varies.any() else np.eye(p)[:, varies]
+    plain, soft, normal = (once(column_view, rows, shape, selection) for shape in ("plain", "soft", "normal"))
+    if columns is None:
+        yield LearnedMetric("", soft, True, supervised=False, knot_counts=(100,))
+    yield LearnedMetric("kernel", soft, True)
+    yield LearnedMetric("kernel, straightened", normal, False)
+    yield Fixed("line", plain)
+    yield Fixed("line, straightened", normal)
+
+
+def _of_components(rows: Chunk, views: list[tuple[str, Bands | None, str]]) -> Iterator[Candidate]:
+    for k, (name, bands, scaling) in enumerate(views):
+        view = once(component_view, rows, bands, scaling)
+        yield from [Fixed("", view, 4.0)] * (not k)
+        yield Fixed(f"line on {name}", view)
+        yield from (Fixed(f"{width} kernel on {name}", view, length) for width, length in _LENGTHS.items())
+
+
+def once(function: Callable[..., View], *arguments: object) -> Callable[[], View]:
+    return Deferred(partial(function, *arguments))

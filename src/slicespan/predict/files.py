@@ -9,15 +9,16 @@ import numpy as np
 from .. import options
 from ..atomic import check_outputs
 from ..core.arrays import Array
-from ..core.chunk import Chunk
+from ..core.threads import one_blas_thread
 from ..data.matching import unseen_notes
-from ..data.output import output_files, write_results
+from ..data.output import FLAG, ResultColumns, output_files, write_results
 from ..data.readers.table import Table
 from ..data.scanning import Paths, scan_for
 from ..errors import OptionError
 from ..model.file import FilePath, opened
 from ..model.model import Fitted, Model
 from ..model.provenance import Provenance
+from ..model.summary_of_prediction import response_names
 
 
 class Written(NamedTuple):
@@ -47,13 +48,13 @@ def transform_files(model: "Fitted | FilePath", files: Paths, output: FilePath, 
     """
     fitted, paths = opened(model)
     names = [f"index_{k + 1}" for k in range(len(fitted.require_reduction().components))]
-    return _write(fitted, paths, files, Path(output), reading, names, fitted.transform)
+    return _write(fitted, paths, files, Path(output), reading, ResultColumns(names), fitted.transform)
 
 
 def predict_files(
     model: "Fitted | FilePath", files: Paths, output: FilePath, *, level: float = 0.9, **reading: Any
 ) -> Written:
-    """Write each row's prediction, interval and flag, as `slicespan predict` does.
+    """Write each row's prediction, its interval or each class's probability, and its flag, as `slicespan predict` does.
 
     The arguments are those of `transform_files`, and `level`, the share of rows that the intervals cover.
 
@@ -62,32 +63,39 @@ def predict_files(
     Written
     """
     fitted, paths = opened(model)
-    predictor, notes, far = fitted.require_predictor(), [], set[str]()
-    calibration, level = predictor.calibration, options.coverage(level)
-    if calibration and not calibration.allows(level):
+    predictor, level, notes = fitted.require_predictor(), options.coverage(level), []
+    calibrations, classes = [response.calibration for response in predictor.responses], predictor.classes
+    has_bounds = all(calibrations) and not classes
+    allowed = all(own and own.allows(level) for own in calibrations)
+    if has_bounds and not allowed:
         notes.append(f"The model had too few rows for {100 * level:g}% intervals, which are left empty.")
+    # Threads only append to it.
+    flagged: list[int] = []
 
     def columns(inputs: Array) -> Array:
-        X = fitted.encode(inputs)
-        predicted = predictor.predict(X)
-        if fitted.stream is not None:
-            far.update(
-                fitted.stream.out_of_range(fitted.reduction, fitted.design.schema, Chunk(X)) if len(X) else []
-            )
-        if calibration is None:
-            return predicted[:, None]
+        predicted = predictor.predict(X := fitted.encode(inputs))
+        outside = fitted.excess(inputs, predicted) > 0
+        flagged.append(int(outside.sum()))
+        if classes:
+            return np.column_stack([predicted.argmax(axis=1), predicted, outside])
         bounds = (
-            calibration.bounds(predicted, level)
-            if calibration.allows(level)
-            else np.full((len(X), 2), np.nan)
+            predictor.bounds(level, X, predicted)
+            if allowed
+            else np.full((*predicted.shape, 2 * has_bounds), np.nan)
         )
-        return np.column_stack([predicted, bounds, fitted.excess(inputs) > 0])
+        each = np.concatenate([predicted[..., None], bounds], axis=2)
+        return np.column_stack([each.reshape(len(X), each.shape[1] * each.shape[2]), outside])
 
-    names = ["prediction", "lower", "upper", "outside"][: 4 if calibration else 1]
-    written = _write(fitted, paths, files, Path(output), reading, names, columns)
-    if far:
+    suffixes = [f"_{name}" for name in response_names(fitted)] if len(calibrations) > 1 else [""]
+    names = [
+        own + suffix for suffix in suffixes for own in ("prediction", "lower", "upper")[: 1 + 2 * has_bounds]
+    ]
+    result = ResultColumns([*names, *(f"p_{label}" for label in classes), FLAG], classes)
+    written = _write(fitted, paths, files, Path(output), reading, result, columns)
+    if count := sum(flagged):
         notes.append(
-            f"Far outside the stream's range, so the predictions are doubtful: {', '.join(sorted(far))}."
+            f"{count:,} of {written.rows.rows_used:,} rows lie outside what the model was trained on, so their "
+            f"predictions are doubtful: see the column {FLAG!r}."
         )
     return written._replace(notes=notes + written.notes)
 
@@ -98,7 +106,7 @@ def _write(
     files: Paths,
     output: Path,
     reading: dict[str, Any],
-    names: list[str],
+    names: ResultColumns,
     compute: Callable[[Array], Array],
 ) -> Written:
     source = scan_for(model.first_design, files, **reading)
@@ -114,7 +122,10 @@ def _write(
     carried = {
         name: _carried_type(source.tables, name) for name in table.kinds if name not in used and not cube
     }
-    write_results(output, names, carried, source.map_rows(lambda rows: compute(rows.X), list(carried)), cube)
+    with one_blas_thread:
+        write_results(
+            output, names, carried, source.map_rows(lambda rows: compute(rows.X), list(carried)), cube
+        )
     rows, notes = source.provenance(), unseen_notes(design, source.label_counts())
     if rows.filled_cells:
         notes.append(f"Gaps were filled: {rows.facts()['Filled']}.")

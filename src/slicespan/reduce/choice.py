@@ -75,9 +75,8 @@ def _objection(rival: _Rival, searched: Searched, source: Source) -> str | None:
     """Return why the refined directions are the better estimate, if they are."""
     (searcher, found, d), title, reduction = searched, rival.reducer.title, rival.reduction
     rows = searcher.setting.sample
-    gain = (
-        f"its indices explain {found.explained:.1%} of y, where {title}'s explain {rival.held.explained:.1%}"
-    )
+    before, after = rival.held.explained, found.explained
+    gain = f"refining raises the information R² on a sample from {title}'s {before:.3f} to {after:.3f}"
     if _is_clear(rival.held, found):
         missed = f"{title} finds {reduction.dimension} of the {d} directions, and " * (
             reduction.dimension < d

@@ -40,7 +40,7 @@ def with_observations(source: Source, independent: bool = False) -> Source:
     head = source.head()
     if head.group is not None and _repeats(head):
         return _in_groups(source)
-    if not independent and are_serial(head) and _has_serial_errors(source, head):
+    if not independent and are_serial(head, source.schema.labels) and _has_serial_errors(source, head):
         # Groups that do not repeat in the first rows may further on, and must then stay whole.
         if head.group is not None and _repeats(_sample(source)):
             return _in_groups(source)

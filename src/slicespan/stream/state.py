@@ -8,12 +8,13 @@ import numpy as np
 from .. import options
 from ..core.arrays import Array
 from ..core.chunk import Chunk
-from ..core.spline import fit_spline
 from ..core.subspaces import orthonormal
 from ..errors import DataError
-from ..model.predictor import Predictor, PredictorOptions
+from ..model.links import OnIndices
+from ..model.predictor import Predictor, PredictorOptions, Response
 from ..model.reduction import Reduction
 from ..model.schema import Schema
+from ..model.version1_spline import fit_spline
 from ..names import COMBINATIONS
 from .averaging import similarities, stacked
 from .combiners import ByBases, ByRegimes
@@ -98,7 +99,11 @@ class StreamState:
         if (prototypes := self.combiner.prototypes) is None:
             raise DataError("A stream predicts only one numeric response.")
         link = fit_spline(reduction.indices(prototypes.X), prototypes.y, prototypes.weights)
-        return Predictor(PredictorOptions(), reduction.mean, reduction.components, link)
+        return Predictor(
+            PredictorOptions(),
+            reduction.mean,
+            [Response(OnIndices(reduction.mean, reduction.components, link), reduction.components)],
+        )
 
     def out_of_range(self, reduction: Reduction | None, schema: Schema, rows: Chunk) -> list[str]:
         if reduction is None or (known := self.combiner.prototypes) is None:

@@ -23,13 +23,15 @@ from ..model.file import FilePath, opened
 from ..model.model import Fitted, Model
 from ..model.provenance import without_folders
 from ..model.summary import summarize
+from ..model.summary_of_loadings import band_regions
+from ..model.summary_of_prediction import accuracy_text, response_names
 from ..stream import regimes
 from ..tables import Summary, Tabular, TextTable, plural
 from . import fits, rows, streams
 from .shown import Shown, shown_rows
 
 if TYPE_CHECKING:
-    from ..inference.evaluation import Evaluation
+    from ..inference.scores import Evaluation
 
 Drawing = tuple[str, Callable[..., Any]]
 _LATEST_EVENTS = 50
@@ -93,42 +95,60 @@ def write_report(
 
 
 def _evaluation_report(path: Path, evaluation: "Evaluation", command: str | None) -> None:
-    target = ", ".join(evaluation.design.roles.targets) or "y"
     drawings = (
         (
-            f"{name}: held-out predictions, RMSE {evaluation.rmse[name]:.4g}.",
-            partial(rows.predicted, evaluation.observed, values, target=target),
+            f"{method}: held-out predictions of {own.name}, RMSE {own.figures(method)['rmse']:.4g}.",
+            partial(rows.predicted, own.observed, values, target=own.name),
         )
-        for name, values in evaluation.predictions.items()
+        for own in evaluation.responses
+        for method, values in own.predictions.items()
+        if not own.classes
     )
-    _write(
-        path, f"How well {target} is predicted", evaluation.verdict, evaluation.summary(), drawings, command
-    )
+    title = f"How well {', '.join(own.name for own in evaluation.responses)} can be predicted"
+    _write(path, title, evaluation.verdict, evaluation.summary(), drawings, command)
 
 
-def _finding(model: Model, target: str) -> str:
-    reduction, names = model.require_reduction(), model.design.schema.column_names()
-    d, p = reduction.dimension, len(names)
-    if not d:
-        return f"This method finds no combination of the {p:,} predictors that carries information about {target}."
+def _leading_terms(model: Model) -> list[str]:
+    if regions := band_regions(model):
+        return [region.name for region in sorted(regions, key=lambda own: -own.shares[0])[:2]]
+    reduction = model.require_reduction()
     sizes, margins = np.abs(reduction.standardised[0]), reduction.margins(0.95)
     # What a loading is at the least, so that large ones that cancel each other do not lead.
     sizes = sizes if margins is None else sizes - np.nan_to_num(margins[0]) * reduction.scale
-    if len(cancelling := list(reduction.diagnostics().cancelling)) < p:
+    if len(cancelling := list(reduction.diagnostics().cancelling)) < len(sizes):
         sizes[cancelling] = -np.inf
     sizes, names = np.maximum.reduceat(sizes, model.design.starts), model.design.inputs.column_names()
-    order = np.argsort(-sizes)[: np.clip(np.sum(sizes > 0), 1, 3)]
+    return [names[k] for k in np.argsort(-sizes)[: np.clip(np.sum(sizes > 0), 1, 3)]]
+
+
+def _accuracy_sentences(model: Model) -> Iterator[str]:
+    """Each figure is said of what earned it: the printed directions, or the predictor."""
+    d, responses = model.require_reduction().dimension, model.predictor.responses if model.predictor else []
+    for name, response in zip(response_names(model), responses):
+        if held_out := response.held_out:
+            scope, whole = f" for {name}" * (len(responses) > 1), accuracy_text(response, held_out.accuracy)
+            if alone := held_out.by_dimension.get(d):
+                own = ("that combination alone gives " if d == 1 else "those alone give ") + accuracy_text(
+                    response, alone
+                )
+                yield f"On held-out rows{scope}, {own}; the full predictor gives {whole}."
+            else:
+                yield f"On held-out rows{scope}, the predictor, which is not bound to these directions, gives {whole}."
+
+
+def _finding(model: Model, target: str) -> str:
+    d, p = model.require_reduction().dimension, model.design.inputs.n_features
+    if not d:
+        opening = f"This method finds no combination of the {p:,} predictors that carries information about {target}."
+        return " ".join([opening, *_accuracy_sentences(model)])
     count = "one combination" if d == 1 else f"{d} combinations"
     sentences = [
-        f"What the {len(names):,} predictors say about {target} is summed up by {count} of them, "
-        f"after reading {model.n_samples:,.0f} rows.",
-        f"{'It' if d == 1 else 'The first'} leans most on {', '.join(names[k] for k in order)}.",
+        f"In {model.provenance.rows_used or model.n_samples:,.0f} rows, "
+        f"{model.method and model.method.title} finds {count} "
+        f"of the {model.design.inputs.n_features:,} predictors that {'carries' if d == 1 else 'carry'} {target}.",
+        f"{'It' if d == 1 else 'The first'} leans most on {', '.join(_leading_terms(model))}.",
+        *_accuracy_sentences(model),
     ]
-    if held_out := model.predictor and model.predictor.held_out:
-        sentences.append(
-            f"On held-out rows the model explains {max(held_out.r2, 0):.1%} of the variance, "
-            f"with an RMSE of {held_out.rmse:.3g}."
-        )
     if model.stream and model.stream.options.combine == "regimes":
         history = model.stream.history.table
         verdicts, aside = history["verdict"], history["regime"].count(regimes.SET_ASIDE)
@@ -161,7 +181,7 @@ def _events(history: dict[str, list[Any]]) -> TextTable:
 
 def _drawings(model: Model, target: str, shown: Shown | None) -> Iterator[Drawing]:
     reduction = model.require_reduction()
-    d = len(reduction.components)
+    d, first = len(reduction.components), target.split(", ")[0]
     if model.stream:
         yield "Each block's verdict.", partial(streams.stream_timeline, model)
         yield (
@@ -171,25 +191,31 @@ def _drawings(model: Model, target: str, shown: Shown | None) -> Iterator[Drawin
     if shown is not None:
         for k in range(min(d, 3)):
             yield (
-                f"{target} against index {k + 1}.",
-                partial(rows.index, model, shown.X, shown.y, component=k, target=target),
+                f"{first} against index {k + 1}.",
+                partial(rows.index, model, shown.X, shown.y, component=k, target=first),
             )
         if d > 1:
             yield (
-                f"The first two indices, coloured by {target}.",
-                partial(rows.plane, model, shown.X, shown.y, target=target),
-            )
-        if predictor := model.predictor:
-            predicted = shown.X.apply(lambda part: predictor.predict(model.encode(part.X)))
-            yield (
-                "Predicted against observed, on these rows.",
-                partial(rows.predicted, shown.y, predicted, target=target),
+                f"The first two indices, coloured by {first}.",
+                partial(rows.plane, model, shown.X, shown.y, target=first),
             )
         if shown.weights is not None:
             yield (
                 "Rows far from the model get little weight.",
                 partial(rows.ranked_weights, shown.weights, shown.names, 5),
             )
+    for k, (name, response) in enumerate(
+        zip(response_names(model), model.predictor.responses if model.predictor else ())
+    ):
+        name = target if name == "y" else name
+        if response.held_out is None or response.held_out.curve is None:
+            continue
+        if response.classes:
+            yield "How often the held-out probabilities came true.", partial(rows.calibration, model)
+        else:
+            draw = partial(rows.held_out, model, response=k, target=name)
+            yield f"{name} against its held-out prediction.", draw
+            yield f"The held-out residuals of {name}.", partial(draw, residuals=True)
     yield "The strength of each direction. Those kept are blue.", partial(fits.eigenvalues, model)
     for k in range(min(d, 3)):
         yield f"What direction {k + 1} is made of.", partial(fits.loadings, model, component=k)

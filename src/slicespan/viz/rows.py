@@ -8,11 +8,25 @@ from matplotlib.axes import Axes
 from ..core.arrays import Array, to_host
 from ..core.chunk import Chunk
 from ..core.folds import distinct_rows, thinned
-from ..core.spline import fit_spline
 from ..data.matching import new_rows, per_row, student_weights
 from ..errors import DataError
 from ..model.model import Fitted, model_of
-from .style import BLUE, COLOUR_MAP, GREY, MOST_POINTS, PALETTE, RED, bulk, cloud, frame, literal, prepared
+from ..model.predictor import HeldOut
+from ..predict.smoothing import smooth
+from .style import (
+    BLUE,
+    COLOUR_MAP,
+    GREY,
+    MOST_POINTS,
+    ORANGE,
+    PALETTE,
+    RED,
+    bulk,
+    cloud,
+    frame,
+    literal,
+    prepared,
+)
 
 _LINK_ROWS = 20_000
 
@@ -33,7 +47,7 @@ def _is_numeric(y: Array) -> bool:
 def index(
     model: Fitted, X: Any, y: Any, *, component: int = 0, target: str = "y", ax: Axes | None = None
 ) -> Axes:
-    """Plot y against one index, with the smooth link of y on that index. Labels get a row each."""
+    """Plot y against one index, with the smooth mean of y given that index. Labels get a row each."""
     indices, y = _indices_and_response(model, X, y)
     if not 0 <= component < indices.shape[1]:
         raise DataError(
@@ -52,11 +66,11 @@ def index(
         ax.set_yticks(np.arange(len(names))[shown], [literal(name) for name in names[shown]])
         return ax
     y = y.astype(float)
-    # The link is that of the rows in view: a few far-out ones would bend it to themselves.
+    # The curve is that of the rows in view: a few far-out ones would bend it to themselves.
     inside = cloud(ax, z, y)
     rows = distinct_rows(thinned(Chunk(z[inside, None], y[inside]), _LINK_ROWS))
     grid = np.linspace(rows.X.min(), rows.X.max(), 200)
-    ax.plot(grid, fit_spline(rows.X, rows.y, rows.w)(grid[:, None]), color=RED, linewidth=2, label="link")
+    ax.plot(grid, smooth(rows, 1, 20)[0](grid[:, None])[:, 0], color=RED, linewidth=2, label="mean")
     ax.legend(loc="upper left", framealpha=0.9, edgecolor="none")
     return ax
 
@@ -113,6 +127,58 @@ def predicted(observed: Any, predictions: Any, *, target: str = "y", ax: Axes | 
     cloud(ax, observed, predictions, (*limits, *limits))
     ax.plot(limits, limits, color=RED, linewidth=1)
     return ax
+
+
+def held_out(
+    model: Fitted, *, response: int = 0, residuals: bool = False, target: str = "y", ax: Axes | None = None
+) -> Axes:
+    """Plot what was observed against a regressor's held-out predictions or, with `residuals`, the difference.
+
+    A saved model holds no rows, and so shows only the mean and spread in bins.
+    """
+    figures = _held_out_of(model, response)
+    if figures.confusion is not None:
+        raise DataError("This model predicts classes: use plot.calibration.")
+    ax = prepared(
+        ax, f"held-out prediction of {target}", "observed − predicted" if residuals else f"observed {target}"
+    )
+    if figures.pairs is not None:
+        observed, own = figures.pairs.T
+        limits = bulk(figures.pairs.ravel())
+        cloud(ax, own, observed - own * residuals, None if residuals else (*limits, *limits))
+    if figures.curve is not None and (residuals or figures.pairs is None):
+        own, observed, errors, _ = figures.curve.T
+        ax.errorbar(
+            own, observed - own * residuals, errors, fmt="o", color=ORANGE, markersize=4, linewidth=1.2
+        )
+        ax.set_title("Bins: mean ± RMSE", loc="left", size="small")
+    ax.axline(
+        (ax.get_xlim()[0], 0 if residuals else ax.get_xlim()[0]),
+        slope=0 if residuals else 1,
+        color=RED,
+        linewidth=1,
+    )
+    return ax
+
+
+def calibration(model: Fitted, *, ax: Axes | None = None) -> Axes:
+    """Plot how often a classifier's held-out probabilities came true, over all classes."""
+    figures, ax = _held_out_of(model), prepared(ax, "held-out probability", "share that came true")
+    if figures.confusion is None or figures.curve is None:
+        raise DataError("This plot needs a model of classes, from at least ten rows.")
+    given, observed, _, sizes = figures.curve.T
+    ax.plot([0, 1], [0, 1], color=RED, linewidth=1)
+    ax.errorbar(given, observed, 2 * np.sqrt(given * (1 - given) / sizes), fmt="o", color=BLUE, linewidth=1.2)
+    ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
+    ax.set_title("Bars: two standard errors", loc="left", size="small")
+    return ax
+
+
+def _held_out_of(model: Fitted, response: int = 0) -> HeldOut:
+    responses = model_of(model).require_predictor().responses
+    if not 0 <= response < len(responses) or (figures := responses[response].held_out) is None:
+        raise DataError(f"The model has no held-out figures for response {response}, counting from 0.")
+    return figures
 
 
 def weights(

@@ -28,6 +28,7 @@ class TextLayout:
     words: set[str]
     #: Whether lines follow those that the columns were classified from.
     has_more: bool
+    booleans: frozenset[str]
 
 
 def squeezed(text: str) -> str:
@@ -80,8 +81,13 @@ def find_layout(lines: list[str], wanted: Sequence[str], spelling: Spelling, lab
     words = {
         plain(cell) for cells, kind in zip(columns, kinds.values()) if kind != NUMBER for cell in cells[:-10]
     }
+    booleans = frozenset(
+        name
+        for name, cells in zip(kinds, columns)
+        if {"true", "false"} & {cell.strip().lower() for cell in cells[:5]}
+    )
     return TextLayout(
-        separator, decimal, kinds, n_comments + start, words, has_more=bool(rows) and rows[-1][0] < n_lines
+        separator, decimal, kinds, n_comments + start, words, bool(rows) and rows[-1][0] < n_lines, booleans
     )
 
 

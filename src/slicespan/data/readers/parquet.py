@@ -27,6 +27,7 @@ class ParquetTable(Table):
             self.kinds = dict.fromkeys(distinct_names(schema.names, self.label), NUMBER)
             self._stored = dict(zip(self.kinds, schema.names))
             self._types = dict(zip(self.kinds, schema.types))
+            self.booleans = frozenset(name for name, kind in self._types.items() if pa.types.is_boolean(kind))
             self._empty, fractional = (
                 _glance(file.metadata) if len(schema) == file.metadata.num_columns else (set(), set())
             )

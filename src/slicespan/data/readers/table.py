@@ -67,6 +67,8 @@ class Table(ABC):
     path: Path
     #: For each column, NUMBER or the reason that it is no predictor, such as "text".
     kinds: dict[str, str]
+    #: The columns of true and false, which are read as 1 and 0.
+    booleans = frozenset[str]()
     #: None where only reading all of the file would tell. Such a file is parsed once, and kept.
     n_rows: int | None = None
     #: Where this part of a file starts.

@@ -47,7 +47,7 @@ class DelimitedTable(Table):
         # The last line may have been cut short.
         lines = lines[:-1] if lines[-1].strip("\r\n") == lines[-1] else lines
         self._layout = find_layout(lines, wanted, spelling, self.label)
-        self.kinds = self._layout.kinds
+        self.kinds, self.booleans = self._layout.kinds, self._layout.booleans
         # A pipe cannot be opened again, so it goes on from where the head ended.
         self._unread: Iterator[str] | None = None if self.can_reopen else chain([head], texts)
         if self._layout.has_more:

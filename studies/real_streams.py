@@ -5,9 +5,9 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 from common import Study
+from slicespan.core.spline import fit_spline
 
 from slicespan import SIR, SIRRegressor, StreamSIR, evaluate, plot
-from slicespan.core.spline import fit_spline
 
 
 def spectra(study):
