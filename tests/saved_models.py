@@ -76,15 +76,17 @@ def kinds():
     }
 
 
-def outputs(model):
+def outputs(model, wanted=None):
     """Return all that a model can tell of new rows, and then what it becomes on taking them in."""
     X, y = rows(5)
     last = model.steps[-1][1] if hasattr(model, "steps") else model
     assert "Eigenvalues" in str(last.summary())
     found = {
         name: getattr(model, name)(X[:3])
-        for name in ("transform", "predict", "predict_interval", "is_outside")
+        for name in ("transform", "predict", "predict_proba", "predict_interval", "is_outside")
         if hasattr(model, name)
+        and name in (wanted or [name])
+        and (name != "predict_interval" or not hasattr(model, "classes_"))
     }
     found |= {
         name: getattr(last, name)

@@ -2,7 +2,7 @@
 
 from .viz.fits import bootstrap_surface, eigenvalues, loadings, stability, validation
 from .viz.rows import calibration, held_out, index, plane, predicted, weights
-from .viz.streams import stream_timeline, stream_weights
+from .viz.streams import stream_errors, stream_timeline, stream_weights
 
 __all__ = [
     "bootstrap_surface",
@@ -14,6 +14,7 @@ __all__ = [
     "plane",
     "predicted",
     "stability",
+    "stream_errors",
     "stream_timeline",
     "stream_weights",
     "validation",

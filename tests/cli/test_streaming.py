@@ -1,5 +1,8 @@
+import re
 import signal
 import subprocess
+import sys
+import threading
 import time
 from pathlib import Path
 
@@ -55,8 +58,8 @@ def test_a_line_counts_the_rows_that_waited_and_predict_notes_other_units(cli):
     frames[0][:24].to_csv("day.csv", index=False)
     assert "224 rows, 24 of them from before" in cli("stream s.npz day.csv b01.csv --target y").stdout
     frames[0].assign(x3=frames[0].x3 + 1000).to_csv("shifted.csv", index=False)
-    assert "doubtful: x3." in cli("predict s.npz shifted.csv").stderr
-    assert cli("predict s.npz b00.csv").stderr == ""
+    assert "200 of 200 rows lie outside" in cli("predict s.npz shifted.csv").stderr
+    assert cli("predict s.npz b00.csv").stdout.lower().count("true") <= 1
 
 
 def test_rows_already_taken_in_are_known_by_content(cli):
@@ -86,10 +89,10 @@ def test_no_row_counts_twice_however_a_log_changes(cut, cli):
         log[:end].to_csv("log.csv", index=False)
         state = cli(call).json
         assert (rows_in(state), state["rows_left_out"]) == (end - 2, 2)
-    log.loc[100, "x0"] = 0.5
+    log.loc[100, "x0"] = log.loc[300, "x1"] = 0.5
     log.to_csv("log.csv", index=False)
     result = cli(call)
-    assert rows_in(result.json) == 998
+    assert (rows_in(result.json), result.json["rows_left_out"]) == (999, 1)
     assert "edited" in result.stderr
 
 
@@ -108,7 +111,8 @@ def test_a_file_that_holds_earlier_files_adds_only_its_new_rows(cli):
     cli("stream s.npz a.csv b01.csv b02.csv --target y")
     assert rows_in(cli("stream s.npz all.parquet --json").json) == 800
     pd.concat([frames[1][:100], frames[1][100:].assign(y=0)]).to_csv("rewritten.csv", index=False)
-    assert "which are new" in cli("stream s.npz rewritten.csv", status=1).stderr
+    assert "edited" in cli("stream s.npz rewritten.csv").stderr
+    assert load("s.npz").n_samples_ == 800
 
 
 def test_a_stream_keeps_its_marks_and_cuts_by_a_partition_key(cli):
@@ -155,15 +159,71 @@ def test_runs_at_once_lose_no_block(cli):
     assert load("s.npz").n_samples_ == 1200
 
 
-def test_killed_and_started_again_it_ends_as_an_unbroken_run(cli):
-    write_blocks(1800, 60)
+def test_killed_at_random_moments_it_ends_as_an_unbroken_run(cli):
+    write_blocks(90, 60)
     call = ["all.parquet", "--target", "y", "--block-size", "60"]
-    process = subprocess.Popen([*SLICESPAN, "stream", "s.npz", *call], stdout=subprocess.PIPE)
-    process.stdout.readline()
-    time.sleep(0.05)
-    process.send_signal(signal.SIGKILL)
-    process.communicate()
-    assert 0 < load("s.npz").n_blocks_ < 1800
+    saving_often = (
+        "import slicespan.stream.job as job, slicespan.cli as cli; job._SAVE_SECONDS = 0.03; cli.main()"
+    )
+    for pause in np.random.default_rng(0).uniform(0, 0.05, 3):
+        process = subprocess.Popen(
+            [sys.executable, "-c", saving_often, "stream", "s.npz", *call], stdout=subprocess.PIPE
+        )
+        process.stdout.readline()
+        time.sleep(pause)
+        process.send_signal(signal.SIGKILL)
+        process.communicate()
+    assert 0 < load("s.npz").n_blocks_ < 90
     resumed, unbroken = (cli("stream", state, *call, "--json").json for state in ("s.npz", "u.npz"))
     assert resumed["regime_labels"] == unbroken["regime_labels"]
     np.testing.assert_allclose(resumed["components"], unbroken["components"], atol=1e-12)
+    assert resumed["blocks"][-1]["rmse"] == pytest.approx(unbroken["blocks"][-1]["rmse"], rel=1e-6)
+
+
+def test_a_slow_pipe_gets_each_verdict_when_its_block_is_complete(cli):
+    frames = [own.assign(y=np.where(own.y > 0, "up", "down")) for own in write_blocks(3)]
+    call = [*SLICESPAN, "stream", "s.npz", "--target", "y", "--block-size", "200"]
+    with subprocess.Popen(call, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        watchdog = threading.Timer(60, process.kill)
+        watchdog.start()
+        for k, frame in enumerate(frames):
+            process.stdin.write(frame.to_csv(index=False, header=not k))
+            process.stdin.flush()
+            assert process.stdout.readline().startswith(f"block {k + 1}  standard input  200 rows")
+        watchdog.cancel()
+    assert process.returncode == 0 and load("s.npz").classes_.tolist() == ["down", "up"]
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"), [("10 11 9", "9 10 11"), ("9 10 11", "9 10 11"), ("11 10 9", "11 10 9")]
+)
+def test_a_shells_order_of_files_becomes_the_natural_one(given, expected, cli):
+    for day, frame in zip((9, 10, 11), write_blocks(3)):
+        frame.to_csv(f"day-{day}.csv", index=False)
+    cli("stream s.npz --target y", *(f"day-{day}.csv" for day in given.split()))
+    assert load("s.npz").history_["source"] == [f"day-{day}.csv" for day in expected.split()]
+
+
+def test_a_shifted_block_is_explained_in_its_line_and_named_in_the_report(cli):
+    log = pd.concat(write_blocks(6, scenario="stationary"))
+    Path("private").mkdir()
+    log.assign(y=log.y + 30 * (log.day == "d5")).to_csv("private/log.csv", index=False)
+    line = cli("stream s.npz private/log.csv --target y --block-by day --report r.html").stdout.splitlines()[
+        -1
+    ]
+    assert re.search(r"shifted .* RMSE [\d.]+  bias -[23]\d.*likely cause: a bias in y", line)
+    page = Path("r.html").read_text("utf-8")
+    assert "log.csv [d5]" in page and load("s.npz").history_["source"][-1] == "log.csv [d5]"
+
+
+def test_a_stream_takes_a_design_preprocessing_and_no_link(cli):
+    frames = write_blocks(2)
+    for k, frame in enumerate(frames):
+        frame.assign(site=list("ab") * 100, x1=frame.x1.mask(frame.index < 3))[:25].to_csv(
+            f"{k}.csv", index=False
+        )
+    options = "--add z=x0*x2 --categorical site --fill --preprocess asinh --min-block-size 20 --no-link"
+    cli("stream s.npz 0.csv --target y", options)
+    state = cli("stream s.npz 1.csv --json").json
+    assert state["n_blocks"] == 2 and {"z", "site=b", "missing(x1)"} < set(state["columns"])
+    assert "directions only" in cli("predict s.npz 0.csv", status=1).stderr

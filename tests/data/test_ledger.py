@@ -5,25 +5,25 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from slicespan import DataError
 from slicespan.core.chunk import Chunk, concatenate
 from slicespan.stream.ledger import Ledger
+from slicespan.stream.repeats import Repeats
 
 LOG = np.random.default_rng(0).normal(size=(6000, 5))
 
 
 def taken(*files, block_size=10**9, batch_size=10**9):
     """Return the rows that a stream would take from each file in turn, and whether it noted edits."""
-    table, kept, edited = [], [], False
+    ledger, kept, edited = Ledger(), [], False
     for rows in files:
-        ledger, whole = Ledger(table), Chunk(rows[:, 1:], rows[:, 0])
+        repeats, whole = Repeats(ledger), Chunk(rows[:, 1:], rows[:, 0])
         batches = (whole.between(first, first + batch_size) for first in range(0, len(rows), batch_size))
-        if parts := list(ledger.new_rows(batches)):
+        if parts := list(repeats.new_rows(batches)):
             new = concatenate(parts)
             kept.append(np.column_stack([new.y, new.X]))
             for first in range(0, new.n_rows, block_size):
                 ledger.record(new.between(first, first + block_size))
-        edited |= bool(ledger.n_edited)
+        edited |= bool(repeats.n_edited)
     return np.concatenate(kept), edited
 
 
@@ -88,14 +88,29 @@ def test_a_stuck_ending_or_an_excerpt_hides_no_overlap():
 
 @pytest.mark.parametrize(
     "second",
-    [
-        LOG[:800][::-1],
-        LOG[np.argsort(LOG[:800, 0])],
-        LOG[np.argsort(np.arange(1000) % 500)],
-        with_rows(slice(250, 500), LOG[1000:1250]),
-    ],
-    ids=["reversed", "sorted", "interleaved", "half rewritten"],
-)
-def test_known_rows_that_cannot_be_told_from_new_ones_are_refused(second):
-    with pytest.raises(DataError, match="which are new"):
-        taken(LOG[:500], second)
+    [LOG[:800][::-1], LOG[np.argsort(LOG[:800, 0])], LOG[np.argsort(np.arange(800) % 400)],
+     LOG[:800].astype(np.float32).astype(float), np.char.mod("%.12g", LOG[:800]).astype(float)],
+    ids=["reversed", "sorted", "interleaved", "as float32", "with twelve digits"],
+)  # fmt: skip
+def test_rows_are_known_in_any_order_and_after_saving_again(second):
+    found = taken(LOG[:500], second)[0]
+    np.testing.assert_allclose(np.sort(found, axis=0), np.sort(LOG[:800], axis=0), rtol=1e-6)
+
+
+def test_corrected_responses_are_edits_but_a_design_that_is_run_again_is_new():
+    corrected = with_rows((slice(200, 400), 0), 0)[:600]
+    found, edited = taken(LOG[:500], corrected)
+    assert len(found) == 600 and edited
+    assert len(taken(LOG[:500], with_rows((slice(None), 0), LOG[::-1, 0])[:500])[0]) == 1000
+
+
+@pytest.mark.parametrize("batch_size", [700, 10**9])
+def test_rows_older_than_the_recent_ones_are_known_in_their_runs(batch_size, monkeypatch):
+    monkeypatch.setattr("slicespan.stream.ledger.RECENT_ROWS", 300)
+    assert_once_each(taken(LOG[:2500], LOG[:4000], LOG, batch_size=batch_size)[0], LOG)
+
+
+@given(st.integers(1, 599), st.sampled_from([0, 1, 12]), st.sampled_from([50, 10**9]))
+def test_a_file_that_repeats_its_own_rows_is_taken_whole_wherever_a_run_was_killed(end, decimals, batch_size):
+    log = LOG[np.random.default_rng(0).integers(400, size=600)].round(decimals)
+    assert_once_each(taken(log[:end], log, block_size=40, batch_size=batch_size)[0], log)

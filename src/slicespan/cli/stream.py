@@ -27,6 +27,13 @@ from .progress import Progress
 @click.option(
     "--half-life", type=click.FloatRange(0.1), metavar="BLOCKS", help="Forget old blocks, for slow drift."
 )
+@click.option(
+    "--min-block-size",
+    type=click.IntRange(4),
+    metavar="N",
+    help="Fewer rows wait for more. [default: 30 to 100]",
+)
+@click.option("--no-link", is_flag=True, help="Keep directions only, and predict nothing.")
 @flags.method(automatic=False)
 @flags.preprocess
 @flags.page
@@ -40,7 +47,7 @@ def stream(state: Path, files: tuple[str, ...], page: Path | None, as_json: bool
     """
     if not files and sys.stdin.isatty():
         raise click.UsageError("Give the files to take in, or pipe rows to standard input.")
-    names = ("method", "block_size", "block_by", "combine", "half_life", "preprocess")
+    names = ("method", "block_size", "block_by", "combine", "half_life", "min_block_size", "preprocess")
     with Progress("Reading", live=False) as progress:
         model, blocks = slicespan.update_stream(
             state,
@@ -51,6 +58,7 @@ def stream(state: Path, files: tuple[str, ...], page: Path | None, as_json: bool
             command=command_line(),
             progress=progress.rows,
             **{name: options[name] for name in names if options[name]},
+            **({"link": None} if options["no_link"] else {}),
             **flags.for_scan(options),
             **flags.for_method(options),
         )

@@ -155,7 +155,7 @@ def _opened(
         read = [name for name in sources_of(wanted, roles.derived) if name not in roles.derived]
         # Workers have their own working folders.
         files = (file.absolute() if absolute and file.path != STDIN else file for file in expand(paths))
-        return [open_table(file.path, read, spelling, file.root) for file in files]
+        return [open_table(file.path, read, spelling, file.root, file.live) for file in files]
 
     targets = [
         *roles.targets,

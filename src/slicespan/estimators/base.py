@@ -213,6 +213,8 @@ class Predicting(Projection):
         predictor, level = self._predictor, options.coverage(level)
         if predictor.classes:
             raise DataError("Classes have probabilities, and no intervals.")
+        if predictor.responses[0].calibration is None:
+            raise DataError("This stream has intervals from its next block on.")
         return self._predicted(
             X, lambda rows: _squeezed(predictor.bounds(level, rows, predictor.predict(rows)))
         )
@@ -227,8 +229,12 @@ class Predicting(Projection):
 
     @property
     def classes_(self) -> Array:
-        if not (classes := self._predictor.classes):
-            raise AttributeError("This model predicts numbers, and has no classes.")
+        try:
+            classes = self._predictor.classes
+        except DataError:
+            classes = ()
+        if not classes:
+            raise AttributeError("This model predicts no classes.")
         return np.array(classes)
 
 

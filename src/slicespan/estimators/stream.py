@@ -1,26 +1,30 @@
 """SIR for data that arrive block by block."""
 
+import warnings
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .. import options
-from ..core.arrays import Array, on_host
+from ..core.arrays import Array
 from ..data.designing import learn_design
-from ..errors import DataError, OptionError, option
+from ..data.matching import unseen_notes
+from ..errors import DataError, FitWarning, OptionError, option
 from ..model.model import Model
 from ..reduce.reducer import make_reducer, reducer_of
 from ..stream.state import StreamOptions, StreamState
 from ..stream.update import new_stream, with_block
-from .base import EstimatedDirections
+from .base import EstimatedDirections, Predicting
 
 _MAX_SIMILARITY_BLOCKS = 20_000
 
 
-class StreamSIR(EstimatedDirections):
-    """Follow the directions of a stream, and give each block a verdict.
+class StreamSIR(EstimatedDirections, Predicting):
+    """Follow the directions of a stream, predict from it, and give each block a verdict.
 
     Parameters
     ----------
@@ -40,6 +44,8 @@ class StreamSIR(EstimatedDirections):
         The most regimes kept. The one used least recently is forgotten.
     min_block_size : int or "auto"
         Fewer rows than this wait for the next block. "auto" is five a column, from 30 to 100.
+    link : "auto" or None
+        None keeps directions only, which is several times faster. Blocks are then neither predicted nor "shifted".
 
     Attributes
     ----------
@@ -53,7 +59,8 @@ class StreamSIR(EstimatedDirections):
         Each block's regime, or -1 where it is set aside.
     history_ : dict of lists
         A table with a row for each block: its verdict, the evidence, the columns whose loadings
-        moved most, and any whose values lie far out of range.
+        moved most, any whose values lie far out of range, the `rmse` and `bias` of its prediction before it
+        was taken in, and the likely `cause` if that was far worse than usual.
     block_weights_ : array
         Each block's share in the current estimate.
     similarity_ : array of shape (blocks, blocks)
@@ -86,6 +93,7 @@ class StreamSIR(EstimatedDirections):
         min_proximity: float = 0.98,
         max_regimes: int = 10,
         min_block_size: int | str = "auto",
+        link: str | None = "auto",
     ) -> None:
         self.estimator = estimator
         self.combine = combine
@@ -94,6 +102,7 @@ class StreamSIR(EstimatedDirections):
         self.min_proximity = min_proximity
         self.max_regimes = max_regimes
         self.min_block_size = min_block_size
+        self.link = link
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Start again, with these rows as the first block."""
@@ -124,17 +133,30 @@ class StreamSIR(EstimatedDirections):
             self.min_proximity,
             self.max_regimes,
             self.min_block_size,
+            self.link,
         )
         source = self._further_rows(X, y, weights) if model else self._training_source(X, y, weights)
+        for note in (
+            unseen_notes(model.design, source.label_counts()) if model and model.design.factors else ()
+        ):
+            warnings.warn(note, FitWarning, stacklevel=3)
         model = model or new_stream(reducer, asked, learn_design(source))
         model = replace(model, method=reducer.as_method(given=self.estimator is not None))
         return with_block(model, reducer, asked, source, block_weight, may_wait)
 
-    def predict(self, X: Any) -> Any:
-        """Predict y from the current directions, with a link fitted to a bounded summary of the blocks behind them."""
-        return self._per_row(
-            X, lambda rows: on_host(self._state.predictor(self._reduction).predict, rows)[:, 0]
-        )
+    def predict_interval(self, X: Any, level: float = 0.9) -> Any:
+        """Return each row's lower and upper bound, from the errors on recent blocks before they were taken in."""
+        return self._predict_interval(X, level)
+
+    @available_if(lambda self: hasattr(self, "classes_"))
+    def predict_proba(self, X: Any) -> Any:
+        """Return each class's probability, where y is text or boolean."""
+        return self._predict_proba(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R² or, for classes, the share that is right."""
+        metric = accuracy_score if self._predictor.classes else r2_score
+        return float(metric(y, self.predict(X), sample_weight=sample_weight))
 
     def similarity(self, positions: Any) -> Array:
         """Return the part of `similarity_` for some blocks, counted from zero."""

@@ -11,7 +11,7 @@ from ..core.chunk import Chunk
 from ..errors import DataError
 from .expressions import Expression
 from .factors import Levels
-from .labels import hashed_numbers
+from .labels import hashed_numbers, label_value
 from .preprocessing import Transform, preprocessed
 from .schema import Schema
 
@@ -116,6 +116,17 @@ class Design:
 
     def filled(self, numbers: Array) -> Array:
         return numbers if self.medians is None else np.where(np.isnan(numbers), self.medians, numbers)
+
+    def class_labels(self) -> dict[float, Any]:
+        """Return the label of each code of y. A file's labels are the numbers or truth values that they all spell."""
+        assert self.classes is not None
+        values = [label_value(label) if self.roles.targets else label for label in self.classes.labels]
+        return dict(
+            zip(
+                self.classes.codes.tolist(),
+                values if len(set(map(type, values))) == 1 else self.classes.labels,
+            )
+        )
 
     def unseen(self, inputs: Array) -> Array:
         """Say of each row, and each factor, whether it holds a level that the fit never saw."""

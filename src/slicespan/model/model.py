@@ -1,7 +1,7 @@
 """The fitted model: what is saved, shown and applied."""
 
 from dataclasses import dataclass, field
-from functools import singledispatch
+from functools import cached_property, singledispatch
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -125,10 +125,15 @@ class Model:
         cause = f"{self.stream.n_waiting} rows wait for more." if self.stream else cause
         raise DataError(f"This model has no directions{' yet' * bool(cause)}. {cause}".strip())
 
+    @cached_property
+    def _stream_predictor(self) -> Predictor:
+        assert self.stream is not None
+        return self.stream.predictor(self.require_reduction(), self.design)
+
     def require_predictor(self) -> Predictor:
-        reduction = self.require_reduction()
+        self.require_reduction()
         if self.stream is not None:
-            return self.stream.predictor(reduction)
+            return self._stream_predictor
         if self.predictor is None:
             raise DataError(
                 "This model has no link, so it cannot predict. Fit it with a link, and with no covariate."

@@ -12,6 +12,7 @@ from .region import Limits, TrainingRegion
 from .surface import Surface
 
 Label = str | float | bool
+MAX_CLASSES = 100
 
 
 class PredictorOptions(NamedTuple):

@@ -26,7 +26,7 @@ from .preprocessing import Transform
 from .region import Limits, TrainingRegion
 from .surface import Bands, Blend, Straightening, Surface, View
 
-_VIEW = Record(
+VIEW = Record(
     View,
     bands=Maybe(
         Record(
@@ -50,7 +50,7 @@ _VIEW = Record(
 )
 _SURFACE = Record(
     Surface,
-    view=_VIEW,
+    view=VIEW,
     axes=Numbers(None, "axes"),
     knots=Numbers(None, "axes"),
     coefficients=Numbers(None, None),
@@ -65,7 +65,7 @@ _SPLINE = Record(
     linear=Numbers(None),
     bends=Numbers("knots"),
 )
-_ON_INDICES = Record(
+ON_INDICES = Record(
     OnIndices,
     centre=Numbers("p"),
     directions=Sizing(Numbers(None, "p"), lambda directions: {"p": len(directions)}),
@@ -88,7 +88,7 @@ CALIBRATION = Record(
 LABELS = Many(Scalar("a label", lambda node: isinstance(node, str | int | float)), collect=tuple)
 _RESPONSE = Record(
     Response,
-    function=Either(blend=_BLEND, on_indices=_ON_INDICES),
+    function=Either(blend=_BLEND, on_indices=ON_INDICES),
     directions=Numbers(None, "p"),
     floor=NUMBER,
     classes=LABELS,

@@ -11,12 +11,7 @@ from ..core.deferred import known
 from ..core.tally import Tally
 from ..core.uncertainty import cancelling_columns, likelihood_errors
 from ..core.whitening import Prior
-from ..stream.combiners import ByBases, ByRegimes, Estimate
-from ..stream.history import History
-from ..stream.pool import Pool
-from ..stream.prototypes import Prototypes
-from ..stream.regimes import Regimes
-from ..stream.state import Intake, StreamOptions, StreamState, Waiting
+from ..stream.version1 import converted_stream
 from .design import Design, Roles
 from .fields import Malformed
 from .intervals import Calibration
@@ -27,7 +22,6 @@ from .preprocessing import Transform
 from .provenance import Provenance
 from .reduction import (
     ASKED,
-    HELD,
     TESTED,
     VALIDATED,
     Diagnostics,
@@ -53,21 +47,12 @@ class _Old(NamedTuple):
 # The parts that live on, and the attributes that version 1 gave them, in the order of today's fields.
 _PARTS: dict[str, tuple[type, str]] = {
     "BlendedLink": (BlendedSplines, "links weights"),
-    "ByBases": (ByBases, "adaptive mean variance prototypes variances"),
-    "ByRegimes": (ByRegimes, "drops_prior regimes"),
     "Calibration": (Calibration, "predictions usual_errors tails scores"),
     "Curve": (Curve, "kind knots size"),
     "Envelope": (TrainingRegion, "mean scale axes variances remainder limit"),
-    "History": (History, "table bases"),
     "Linearity": (Linearity, "column share p_value"),
     "PiecewiseLink": (PiecewiseLink, "indices values"),
-    "Pool": (
-        Pool,
-        "mass variance_mass mean covariance gamma trend h prior inflation resampled_dof prototypes",
-    ),
     "Prior": (Prior, "kind penalty rank scale"),
-    "Prototypes": (Prototypes, "X y weights"),
-    "Regimes": (Regimes, "pools labels n_opened odd odd_blocks weak weak_blocks previous steps"),
     "Schema": (Schema, "n_features names n_responses labels has_levels weighted numbered"),
     "Slices": (Slices, "positions levels cuts"),
     "Smooth": (Smooth, "curves"),
@@ -262,24 +247,6 @@ def _predictor(state: dict[str, Any]) -> Predictor:
 
 
 def _with_stream(model: Model, state: dict[str, Any], taken: dict[str, Any] | None) -> Model:
-    names = ("_combine", "half_life", "level", "min_proximity", "max_regimes", "min_block_size")
-    waiting = (
-        Waiting._make([*state["_waiting_rows"], state["_waiting_weight"]]) if state["_waiting_rows"] else None
-    )
-    intake = Intake()
-    if taken is not None:
-        intake = Intake(
-            list(taken["files"]), taken["blocks"], {key: tuple(own) for key, own in taken["left_out"].items()}
-        )
-    options = StreamOptions(*(state[name] for name in names))
-    stream = StreamState(options, state["_combiner"], state["_history"], state["_held"], waiting, intake)
     method = _method(state["estimator"] or _DEFAULT_SIR)._replace(given=state["estimator"] is not None)
-    if "components_" not in state:
-        return replace(model, method=method, stream=stream)
-    mean, scale, eigenvalues, directions = estimate = Estimate(
-        *(state[name] for name in ("mean_", "scale_", "eigenvalues_", "components_"))
-    )
-    diagnostics = known(Diagnostics(stream.combiner.standard_errors(estimate, stream.block_weights())))
-    dimension = len(directions) * stream.combiner.has_signal
-    reduction = Reduction(mean, scale, directions, eigenvalues, dimension, 0, HELD, diagnostics=diagnostics)
+    stream, reduction = converted_stream(state, taken)
     return replace(model, method=method, reduction=reduction, stream=stream)

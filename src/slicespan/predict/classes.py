@@ -6,11 +6,10 @@ from ..core.chunk import Chunk
 from ..data.source import Recoded, Source
 from ..errors import DataError, TooLittleVariation
 from ..model.design import Design
-from ..model.labels import label_value
-from ..model.predictor import Label
+from ..model.predictor import MAX_CLASSES, Label
 from ..reduce.response import check_rows, response_distributions
 
-MAX_CLASSES, _FEW_VALUES = 100, 20
+_FEW_VALUES = 20
 
 
 def with_classes(source: Source, design: Design, always: bool) -> tuple[Source, dict[float, Label]]:
@@ -33,13 +32,7 @@ def with_classes(source: Source, design: Design, always: bool) -> tuple[Source, 
     if not (always or (response.n_distinct <= (MAX_CLASSES if schema.labels else 2))):
         return source, {}
     if design.classes is not None:
-        values = [label_value(label) if design.roles.targets else label for label in design.classes.labels]
-        labels = dict(
-            zip(
-                design.classes.codes.tolist(),
-                values if len(set(map(type, values))) == 1 else design.classes.labels,
-            )
-        )
+        labels = design.class_labels()
     elif response.n_distinct > 2 and (response.n_distinct > MAX_CLASSES or (response.distinct() % 1).any()):
         raise DataError(
             f"Unknown label type: y is continuous, with {response.n_distinct:,} values. SIRRegressor predicts numbers."

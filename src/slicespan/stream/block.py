@@ -7,25 +7,22 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.chunk import Chunk
-from ..core.folds import distinct_rows, thinned
 from ..core.likelihood import choose_dimension
 from ..core.solver import Pencil
 from ..core.subspaces import closeness
 from ..core.uncertainty import without_chance
 from ..core.whitening import whiten
+from ..core.wide import RowSpace
 from ..data.memory import MemorySource
 from ..model.reduction import Reduction
-from ..model.running import MIN_BIN_ROWS
 from ..model.schema import Schema
 from ..reduce.diagnostics import variance_inflation
 from ..reduce.eigen import KernelMethod
 from ..reduce.reducer import Reducer
 from ..reduce.resampling import bootstrap_directions
 from .pool import Pool
-from .prototypes import Prototypes
 
 _RESAMPLES = 16
-_BLOCK_HALVINGS, _PROTOTYPE_ROWS = 6, 20_000
 # A dimension lasts for the whole stream, so it takes more evidence than usual.
 _DIMENSION_LEVEL = 1e-3
 
@@ -37,8 +34,6 @@ class Block:
     weight: float
     reducer: Reducer
     reduction: Reduction
-    #: How much the block's rows count when a link is fitted.
-    link_share: float = 1.0
 
     @classmethod
     def fitted(
@@ -69,9 +64,15 @@ class Block:
         anew = ["regularization", *["penalty"] * (self.reducer.regularization == "auto")]
         return {name: value for name, value in held.items() if name not in anew}
 
-    def _resampled_spread(self, pencil: Pencil) -> tuple[float, float]:
-        own = self.reduction.components
-        draws = bootstrap_directions(self.reducer, self.reduction, self.schema, self.rows, _RESAMPLES, 0)
+    def _resampled_spread(self, pencil: Pencil, space: RowSpace | None) -> tuple[float, float]:
+        reducer, reduction, rows = self.reducer, self.reduction, self.rows
+        own, schema = reduction.components, self.schema
+        if space is not None:
+            # In the span of the rows a refit costs nothing that grows with p. The columns have been scaled there.
+            own, rows = own * space.scale @ space.axes.T, space.rotated(rows)
+            schema = MemorySource.of(rows, schema).schema
+            reducer = replace(reducer, regularization=reduction.chosen["regularization"])
+        draws = bootstrap_directions(reducer, reduction, schema, rows, _RESAMPLES, 0)
         losses = np.array([1 - closeness(other, own, pencil.covariance) for other in draws])
         # Half of what matching two moments gives, since a few resamples estimate the spread poorly.
         dof = np.clip(
@@ -79,31 +80,31 @@ class Block:
         )
         return float(pencil.n * losses.mean()), float(dof)
 
-    def pool(self) -> Pool:
-        pencil, prior = self.reducer.pencil(self.reduction, self.rows)
-        inflation, dof = (
-            (variance_inflation(self.reduction, self.rows), None)
-            if self.reduction.likelihood
-            else self._resampled_spread(pencil)
-        )
-        moments = pencil.mean, pencil.covariance, pencil.kernel.matrix(), pencil.trend
-        return Pool(
-            self.weight,
-            self.weight**2 / pencil.n,
-            *moments,
-            pencil.h,
-            prior,
-            inflation,
-            dof,
-            self.prototypes(),
+    @property
+    def space(self) -> RowSpace | None:
+        """The span of the rows, where the block was fitted in that."""
+        workings = self.reduction.workings
+        return (
+            workings.space
+            if workings and isinstance(self.reducer, KernelMethod) and self.reduction.chosen
+            else None
         )
 
-    def prototypes(self) -> Prototypes | None:
-        if not self.schema.has_one_number:
-            return None
-        rows = distinct_rows(thinned(self.rows, _PROTOTYPE_ROWS))
-        n_halvings = int(np.clip(np.log2(rows.n_rows / MIN_BIN_ROWS), 0, _BLOCK_HALVINGS))
-        return Prototypes.of_rows(rows, self.reduction.components, n_halvings, self.link_share * self.weight)
+    def pool(self, in_space: bool = False) -> Pool:
+        """Return the block's moments, in its columns or `in_space`."""
+        reduction, space = self.reduction, self.space if in_space else None
+        pencil, prior = (
+            reduction.workings[:2]
+            if space and reduction.workings
+            else self.reducer.pencil(reduction, self.rows)
+        )
+        inflation, dof = (
+            (variance_inflation(reduction, self.rows), None)
+            if reduction.likelihood
+            else self._resampled_spread(pencil, space)
+        )
+        moments = reduction.mean, reduction.scale**2, pencil.covariance, pencil.kernel.matrix(), pencil.trend
+        return Pool(self.weight, self.weight**2 / pencil.n, *moments, pencil.h, prior, inflation, dof)
 
     def direction_variances(self) -> Array:
         """Return the variance of each entry of the direction at unit length, or NaN where theory gives none."""

@@ -1,7 +1,7 @@
 """Cut a file into the blocks of a stream."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
@@ -10,8 +10,14 @@ import pyarrow as pa
 
 from ..core.chunk import Chunk, concatenate
 from ..data.files import FileSource
+from ..data.labels import counted
+from ..data.memory import MemorySource
+from ..data.screening import Screened
+from ..data.source import RESPONSE, LabelCounts
 from ..errors import DataError, option
-from .ledger import Ledger
+from ..model.labels import label_code
+from ..model.provenance import Provenance
+from .repeats import Repeats
 
 
 class KeyedRows(NamedTuple):
@@ -20,15 +26,43 @@ class KeyedRows(NamedTuple):
     key: str | None = None
 
 
-def new_blocks(source: FileSource, size: int | None, by: str | None, ledger: Ledger) -> Iterator[KeyedRows]:
-    """Yield a file's new rows as one block, as blocks of `size` complete rows, or as a block for each value of `by`."""
+class BlockOfFile(MemorySource):
+    """Rows of a file that is being read, with the names of their labels."""
+
+    def __init__(self, file: FileSource, rows: Chunk) -> None:
+        super().__init__([rows], file.schema)
+        assert file.running_audit is not None
+        self.roles, self._audit, self._tallied = file.roles, file.running_audit, file.selection.tallied()
+
+    def label_counts(self) -> LabelCounts:
+        rows = self.chunks[0]
+        return {
+            position: counted(
+                rows.y if position == RESPONSE else rows.X[:, position],
+                {label_code(label): label for label in self._audit.labels_of(name)},
+                keep_gaps=True,
+            )
+            for position, name in self._tallied.items()
+        }
+
+    def provenance(self) -> Provenance:
+        return self._audit.provenance({})
+
+
+def new_blocks(
+    source: FileSource, size: int | None, by: str | None, repeats: Repeats, on_wait: Callable[[], None]
+) -> Iterator[KeyedRows]:
+    """Yield a file's new rows as one block, as blocks of `size` complete rows, or as a block for each value of `by`.
+
+    `on_wait` is called before each reading from a pipe, which may take long.
+    """
     keys = []
     if (size or by) and source.tables[0].can_reopen:
         # Read it through first, so that a fault near its end refuses the file before any of it is taken in.
         keys = [key for key, _ in groupby(run.key for run in _runs(source, by))]
-    runs = _runs(source, by)
+    runs = _runs(source, by, on_wait)
     if by is None:
-        yield from _sized(ledger.new_rows(run.rows for run in runs), size or sys.maxsize)
+        yield from _sized(repeats.new_rows(run.rows for run in runs), size or sys.maxsize)
         return
     if len(set(keys)) < len(keys):
         order = {key: position for position, key in enumerate(dict.fromkeys(keys))}
@@ -40,11 +74,13 @@ def new_blocks(source: FileSource, size: int | None, by: str | None, ledger: Led
                 f"The value {key!r} of {option('block_by')} comes back after its block has ended. Sort the rows by it."
             )
         seen.add(key)
-        if new := list(ledger.new_rows(run.rows for run in together)):
+        if new := list(repeats.new_rows(iter([concatenate([run.rows for run in together])]))):
             yield KeyedRows(concatenate(new), key)
 
 
-def _runs(source: FileSource, by: str | None) -> Iterator[KeyedRows]:
+def _runs(
+    source: FileSource, by: str | None, on_wait: Callable[[], None] = lambda: None
+) -> Iterator[KeyedRows]:
     """Yield runs of rows that share their value of `by`."""
     for batch in source.screened([by] if by else []):
         if not source.tables[0].can_reopen and source.running_audit:
@@ -52,13 +88,20 @@ def _runs(source: FileSource, by: str | None) -> Iterator[KeyedRows]:
         rows = batch.rows
         if by is None or not rows.n_rows:
             yield from [KeyedRows(rows)] * bool(rows.n_rows)
-            continue
-        column = batch.carried[0] if batch.kept is None else batch.carried[0].filter(batch.kept)
-        encoded = column.cast(pa.string()).fill_null("").dictionary_encode()
-        codes, keys = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
-        starts = np.flatnonzero(np.diff(codes, prepend=-1)).tolist()
-        for first, last in zip(starts, [*starts[1:], len(codes)]):
-            yield KeyedRows(rows.between(first, last), keys[codes[first]].strip())
+        else:
+            yield from _by_key(batch)
+        if not source.tables[0].can_reopen:
+            on_wait()
+
+
+def _by_key(batch: Screened) -> Iterator[KeyedRows]:
+    rows = batch.rows
+    column = batch.carried[0] if batch.kept is None else batch.carried[0].filter(batch.kept)
+    encoded = column.cast(pa.string()).fill_null("").dictionary_encode()
+    codes, keys = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
+    starts = np.flatnonzero(np.diff(codes, prepend=-1)).tolist()
+    for first, last in zip(starts, [*starts[1:], len(codes)]):
+        yield KeyedRows(rows.between(first, last), keys[codes[first]].strip())
 
 
 def _sized(chunks: Iterator[Chunk], size: int) -> Iterator[KeyedRows]:

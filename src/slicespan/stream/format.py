@@ -20,13 +20,22 @@ from ..model.fields import (
     Record,
     one_of,
 )
+from ..model.predictor_format import ON_INDICES, VIEW
+from ..predict.ridge import Normal
 from .averaging import stacked
 from .combiners import ByBases, ByRegimes
+from .errors import RecentErrors
+from .extent import Extent
+from .features import Features
+from .forecast import Forecaster
 from .history import COLUMNS, History
+from .ledger import Ledger
+from .memories import KEPT, Memories
+from .outputs import Outputs
 from .pool import Pool
-from .prototypes import Prototypes
 from .regimes import Regimes
 from .state import Intake, StreamOptions, StreamState, Waiting
+from .subspace import Subspace
 
 
 def _rows(width: str | int, kind: str = "f") -> Converted:
@@ -52,15 +61,15 @@ def _without_padding(bases: Array | None) -> list[Array]:
     return [basis[:count] for basis, count in zip(bases, counts.tolist())]
 
 
-_PROTOTYPES = Maybe(Record(Prototypes, X=Numbers("cells", "p"), y=Numbers("cells"), weights=Numbers("cells")))
 _POOL = Record(
     Pool,
     mass=NUMBER,
     variance_mass=NUMBER,
     mean=Numbers("p"),
-    covariance=Numbers("p", "p"),
-    gamma=Numbers("p", "p"),
-    trend=Numbers("p"),
+    variances=Numbers("p"),
+    covariance=Numbers("axes", "axes"),
+    gamma=Numbers("axes", "axes"),
+    trend=Numbers("axes"),
     h=COUNT,
     prior=Maybe(
         Record(
@@ -73,7 +82,6 @@ _POOL = Record(
     ),
     inflation=NUMBER,
     resampled_dof=Maybe(NUMBER),
-    prototypes=_PROTOTYPES,
 )
 _REGIMES = Record(
     Regimes,
@@ -103,6 +111,10 @@ _HISTORY = Record(
             proximity=_column("f"),
             statistic=_column("f"),
             p_value=_column("f"),
+            rmse=_column("f"),
+            bias=_column("f"),
+            cause=Many(TEXT, "blocks"),
+            source=Many(TEXT, "blocks"),
         ),
         lambda table: tuple(table[name] for name in COLUMNS),
         lambda columns: dict(zip(COLUMNS, columns)),
@@ -115,6 +127,40 @@ _Y = Converted(
     Numbers("rows", None), lambda y: y.reshape(len(y), -1), lambda y: y[:, 0] if y.shape[1] == 1 else y
 )
 
+_MEMORIES = Record(
+    Memories,
+    features=Record(Features, view=VIEW, waves=Numbers(None, None)),
+    on_indices=FLAG,
+    grams=Numbers(len(KEPT), "features", "features"),
+    moments=Numbers(len(KEPT), "features", None),
+)
+_FORECASTER = Record(
+    Forecaster,
+    outputs=Record(
+        Outputs,
+        centre=Numbers("k"),
+        scale=Numbers("k"),
+        bent=Numbers("k", kind="b"),
+        low=Numbers("k"),
+        high=Numbers("k"),
+        classes=Maybe(Numbers(None)),
+    ),
+    on_columns=_MEMORIES,
+    on_indices=_MEMORIES,
+    regrets=Numbers(None, "k"),
+    errors=Record(
+        RecentErrors,
+        typical=Numbers(None, "k"),
+        keys=Numbers("rows", "k"),
+        sizes=Numbers("rows", "k"),
+        ages=Numbers("rows"),
+        shifts=Numbers(None),
+    ),
+    unit_weight=NUMBER,
+    aside=Maybe(Record(Normal, gram=Numbers("features", "features"), moments=Numbers("features", None))),
+    inherited=Maybe(ON_INDICES),
+)
+
 STATE = Record(
     StreamState,
     options=Record(
@@ -125,15 +171,20 @@ STATE = Record(
         min_proximity=NUMBER,
         max_regimes=COUNT,
         min_block_size=OPTION,
+        link=Maybe(one_of("auto")),
     ),
     combiner=Either(
-        regimes=Record(ByRegimes, drops_prior=FLAG, regimes=_REGIMES),
+        regimes=Record(
+            ByRegimes,
+            drops_prior=FLAG,
+            regimes=_REGIMES,
+            subspace=Maybe(Record(Subspace, scale=Numbers("p"), axes=Numbers(None, "p"))),
+        ),
         bases=Record(
             ByBases,
             adaptive=FLAG,
             mean=Maybe(Numbers("p")),
             variance=Maybe(Numbers("p")),
-            prototypes=_PROTOTYPES,
             variances=_rows("p"),
         ),
     ),
@@ -145,7 +196,14 @@ STATE = Record(
     intake=Record(
         Intake,
         files=Many(TEXT),
-        runs=_rows(18, "u"),
+        ledger=Converted(
+            Record(tuple, recent=Numbers(None, kind="u"), runs=_rows(3, "u"), version1_runs=_rows(18, "u")),
+            lambda ledger: (ledger.recent(), ledger.runs, ledger.version1_runs),
+            lambda parts: Ledger([parts[0]], *parts[1:]),
+        ),
         left_out=ByName(Record(tuple, rows=COUNT, cells=ByName(COUNT))),
     ),
+    extent=Maybe(Record(Extent, low=Numbers("columns"), high=Numbers("columns"), spread=Numbers("columns"))),
+    forecaster=Maybe(_FORECASTER),
+    inherited=Maybe(ON_INDICES),
 )

@@ -20,6 +20,10 @@ COLUMNS = (
     "proximity",
     "statistic",
     "p_value",
+    "rmse",
+    "bias",
+    "cause",
+    "source",
 )
 
 
@@ -32,21 +36,14 @@ class History:
     def __len__(self) -> int:
         return len(self.bases)
 
-    def add(
-        self,
-        n_rows: int,
-        weight: float,
-        eigenvalue: float,
-        verdict: Verdict,
-        basis: Array,
-        moved: list[str],
-        far: list[str],
-    ) -> None:
+    def add(self, verdict: Verdict, basis: Array, **row: Any) -> None:
+        """`row` holds the columns that the verdict does not."""
         for number in verdict.adopted:
             self.table["regime"][number] = verdict.label
-        row = [len(self) + 1, n_rows, weight, float(eigenvalue), verdict.word, verdict.label, moved, far]
-        for name, value in zip(COLUMNS, [*row, *map(float, verdict.evidence or [np.nan] * 3)]):
-            self.table[name].append(value)
+        row |= {"block": len(self) + 1, "verdict": verdict.word, "regime": verdict.label}
+        row |= zip(("proximity", "statistic", "p_value"), map(float, verdict.evidence or [np.nan] * 3))
+        for name in COLUMNS:
+            self.table[name].append(row[name])
         self.bases.append(basis)
 
     def faded_weights(self, label: int, fading: float) -> Array:

@@ -2,10 +2,12 @@
 
 import glob
 import os
+import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, fields, replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,8 +17,7 @@ from ..atomic import check_outputs, content_digest
 from ..data.designing import learn_design
 from ..data.files import FileSource
 from ..data.matching import unseen_notes
-from ..data.memory import MemorySource
-from ..data.readers import Found, expand
+from ..data.readers import Found, expand, natural_order
 from ..data.readers.table import STDIN, NoRows, plain
 from ..data.scanning import Paths, scan, scan_for
 from ..data.selection import as_list, parse_derived, select
@@ -27,8 +28,10 @@ from ..model.model import Model
 from ..model.preprocessing import transform_names
 from ..model.provenance import Provenance
 from ..reduce.reducer import make_reducer
-from .cutting import new_blocks
+from .cutting import BlockOfFile, new_blocks
 from .ledger import Ledger
+from .lines import block_line, place, reason
+from .repeats import Repeats
 from .state import StreamOptions
 from .update import fewest_rows, new_stream, with_block
 
@@ -110,13 +113,22 @@ def update_stream(
         for draft in real.parent.glob(f".{glob.escape(real.name)}.????????.part"):
             draft.unlink()
         run = _Run(path, method, options, _Cut(block_size, block_by), _Reporting(on_block, on_note, command))
-        for file in found:
+        for file in _in_natural_order(found):
             run.take_file(file)
     finally:
         lock.release()
     if run.model is None:
         raise DataError("No complete row was found, so no state was made.")
     return StreamUpdate(run.model, run.records)
+
+
+def _in_natural_order(files: list[Found]) -> list[Found]:
+    """A shell expands a pattern in the order of the characters, day-10 before day-9. Any other order is the user's."""
+    names = [str(file.path) for file in files]
+    # Most locales compare letters and digits first, without regard to case.
+    collated = [re.sub(r"[\W_]", "", name).casefold() for name in names]
+    by_shell = names == sorted(names) or collated == sorted(collated)
+    return sorted(files, key=lambda file: natural_order(file.path)) if by_shell else files
 
 
 class _Cut(NamedTuple):
@@ -221,7 +233,7 @@ class _Run:
             self._report()
             return
         try:
-            self._take_blocks(self._open(file), label)
+            self._take_blocks(self._open(file._replace(live=True)), label)
         except NoRows:
             self.records.append({"file": label, "verdict": "empty"})
         except DataError as error:
@@ -233,29 +245,44 @@ class _Run:
         self._save()
 
     def _take_blocks(self, source: FileSource, label: str) -> None:
-        model = self.model or new_stream(self.reducer, self.asked, learn_design(source, self.preprocess))
+        repeats = Repeats(
+            ledger := self.model.stream.intake.ledger if self.model and self.model.stream else Ledger()
+        )
+        blocks, model = new_blocks(source, *self.cut, repeats, self._save_unreported), self.model
+        if model is None:
+            # A pipe cannot be read twice, so its first block stands for it.
+            opening = [] if source.tables[0].can_reopen else list(islice(blocks, 1))
+            seen = BlockOfFile(source, opening[0].rows) if opening else source
+            if not (opening or source.tables[0].can_reopen):
+                raise NoRows()
+            model, blocks = (
+                new_stream(self.reducer, self.asked, learn_design(seen, self.preprocess)),
+                chain(opening, blocks),
+            )
+            assert model.stream is not None
+            model.stream.intake.ledger = ledger
         model = replace(model, design=replace(model.design, roles=source.roles))
         assert model.stream is not None
-        history, ledger, first = model.stream.history, Ledger(model.stream.intake.runs), len(self.records)
-        for rows, key in new_blocks(source, *self.cut, ledger):
-            before = len(history)
-            self.model = model = (
-                with_block(model, self.reducer, self.asked, MemorySource([rows], source.schema)) or model
-            )
+        history, first = model.stream.history, len(self.records)
+        for rows, key in blocks:
+            before, block = len(history), BlockOfFile(source, rows)
+            origin = place(Path(label).name, key)
+            self.model = model = with_block(model, self.reducer, self.asked, block, origin=origin) or model
             ledger.record(rows)
             record: Record = {"verdict": "waiting", "n_rows": model.stream and model.stream.n_waiting}
             record["needed"] = fewest_rows(self.reducer, self.asked, model.design.schema.n_features)
             if len(history) > before:
                 record = {name: column[-1] for name, column in history.table.items()}
                 record["n_waited"] = record["n_rows"] - rows.counted().n_rows
+                record["reason"] = reason(record)
             self.records.append({"file": label, "key": key, **record})
             if time.monotonic() - self._saved_at > _SAVE_SECONDS:
                 self._save()
         if len(self.records) == first:
-            self.records.append({"file": label, "verdict": "skipped" if ledger.n_skipped else "empty"})
-        elif ledger.n_skipped:
-            self.report.note(f"{label}: {ledger.n_skipped:,} rows were taken in before, and are skipped.")
-        if ledger.n_edited:
+            self.records.append({"file": label, "verdict": "skipped" if repeats.n_skipped else "empty"})
+        elif repeats.n_skipped:
+            self.report.note(f"{label}: {repeats.n_skipped:,} rows were taken in before, and are skipped.")
+        if repeats.n_edited:
             self.report.note(
                 f"{label}: rows that were taken in before have been edited since. The stream keeps them as they were."
             )
@@ -263,7 +290,7 @@ class _Run:
             self.report.note(f"{label}: {note}")
         if self.model is not None:
             self.model = replace(
-                model, provenance=self._counted(model, source.provenance(), ledger.opening, label)
+                model, provenance=self._counted(model, source.provenance(), repeats.opening, label)
             )
 
     def _counted(self, model: Model, found: Provenance, opening: str | None, label: str) -> Provenance:
@@ -274,6 +301,8 @@ class _Run:
             facts = found.facts()
             self.report.note(f"{label}: rows {facts['Rows']} ({facts['Missing']}).")
             left_out[opening or label] = found.rows_left_out, found.missing_cells
+        else:
+            left_out.pop(opening or label, None)
         counts, cells = zip((0, {}), *left_out.values())
         total = known + found
         return replace(
@@ -291,6 +320,10 @@ class _Run:
             save(self.model, self.path)
         self._saved_at = time.monotonic()
         self._report()
+
+    def _save_unreported(self) -> None:
+        if any("block" in record for record in self.records[self._reported :]):
+            self._save()
 
     def _report(self) -> None:
         for record in self.records[self._reported :]:
@@ -311,30 +344,3 @@ def _design_options(roles: Roles) -> dict[str, Any]:
 
 def _plain_names(names: list[str]) -> str:
     return plain(",".join(names)).replace(", ", ",")
-
-
-def block_line(record: dict[str, Any]) -> str:
-    """Return a block's record as the line that the command prints."""
-    place = record["file"] + (f" [{record['key']}]" if record.get("key") is not None else "")
-    if "block" not in record:
-        meanings = {
-            "skipped": "skipped, already taken in",
-            "empty": "no complete rows",
-            "waiting": f"{record.get('n_rows')} rows wait until there are {record.get('needed')}",
-        }
-        return f"{place}: {meanings[record['verdict']]}"
-    size = f"{record['n_rows']:,} rows" + f", {record['n_waited']} of them from before" * bool(
-        record["n_waited"]
-    )
-    parts = [f"block {record['block']}", place, size, record["verdict"]]
-    parts += [f"regime {record['regime']}"] * (record["regime"] >= 0 and record["verdict"] != "combined")
-    parts += [
-        f"{name} {record[key]:{style}}"
-        for name, key, style in (("proximity", "proximity", ".3f"), ("p", "p_value", ".2g"))
-        if record[key] == record[key]
-    ]
-    parts += [f"moved most: {', '.join(record['moved'])}"] * (
-        record["verdict"] in ("aberrant", "drift", "return")
-    )
-    parts += [f"out of range: {', '.join(record['out_of_range'])}"] * bool(record["out_of_range"])
-    return "  ".join(parts)

@@ -13,7 +13,6 @@ from ..core.solver import Pencil, Solution, oriented, solve
 from ..core.subspaces import closeness
 from ..core.uncertainty import sandwich_dof, without_chance
 from ..core.whitening import Prior, whiten
-from .prototypes import Prototypes
 
 
 @dataclass
@@ -23,7 +22,9 @@ class Pool:
     #: Σw, and Σw²/n, from which the effective number of rows follows.
     mass: float
     variance_mass: float
+    #: Of the columns. What follows is in the coordinates of a `Subspace`, where the stream has one.
     mean: Array
+    variances: Array
     covariance: Array
     gamma: Array
     trend: Array
@@ -33,7 +34,6 @@ class Pool:
     inflation: float
     #: Without a likelihood, the degrees of freedom that the resampled loss behaves as having. Else None.
     resampled_dof: float | None
-    prototypes: Prototypes | None = None
 
     @property
     def n(self) -> float:
@@ -44,20 +44,21 @@ class Pool:
         share = newer.mass / mass
         means = {
             name: getattr(self, name) + share * (getattr(newer, name) - getattr(self, name))
-            for name in ("mean", "covariance", "gamma", "trend")
+            for name in ("mean", "variances", "covariance", "gamma", "trend")
         }
         inflation = (
             self.inflation * self.variance_mass + newer.inflation * newer.variance_mass
         ) / variance_mass
-        prototypes = self.prototypes + newer.prototypes if self.prototypes and newer.prototypes else None
         totals: dict[str, Any] = {"mass": mass, "variance_mass": variance_mass, "h": self.h + newer.h}
-        return replace(newer, **totals, **means, inflation=inflation, prototypes=prototypes)
+        return replace(newer, **totals, **means, inflation=inflation)
 
     def faded(self, factor: float) -> "Pool":
-        prototypes = self.prototypes and self.prototypes.faded(factor)
-        return replace(
-            self, mass=self.mass * factor, variance_mass=self.variance_mass * factor**2, prototypes=prototypes
-        )
+        return replace(self, mass=self.mass * factor, variance_mass=self.variance_mass * factor**2)
+
+    def mapped(self, matrix: Array) -> "Pool":
+        """Return the pool in the coordinates z @ matrix."""
+        covariance, gamma = (matrix.T @ own @ matrix for own in (self.covariance, self.gamma))
+        return replace(self, covariance=covariance, gamma=gamma, trend=self.trend @ matrix)
 
     def solved(self, d: int, prior: Prior | None) -> Solution:
         pencil = Pencil(
@@ -73,7 +74,7 @@ class Pool:
 
     def expected_signal(self, n: float) -> float:
         """Return the likelihood ratio that a block of n rows like this pool's should show beyond chance."""
-        eigenvalues = without_chance(self.solved(1, None).eigenvalues, self.n, len(self.mean), self.h)
+        eigenvalues = without_chance(self.solved(1, None).eigenvalues, self.n, len(self.trend), self.h)
         return -n * float(log_unexplained(eigenvalues)[0])
 
     def misfit(self, directions: Array) -> float:
@@ -91,7 +92,7 @@ class Pool:
                 )
             )
         eigenvalues = self.solved(1, None).eigenvalues
-        return float(likelihood_ratio_tests(eigenvalues, self.n, len(self.mean), self.h).p_value[0])
+        return float(likelihood_ratio_tests(eigenvalues, self.n, len(self.trend), self.h).p_value[0])
 
 
 class Comparison(NamedTuple):
@@ -107,7 +108,7 @@ def compare(block: Pool, own: Array, regime: Pool, regimes_own: Array) -> Compar
     """Test whether a block and a regime share their directions, given those of each."""
     d, p = own.shape
     # Each side's evidence counts by its rows, whatever weight the user gave it.
-    joint = replace(regime, mass=regime.n, prototypes=None) + replace(block, mass=block.n, prototypes=None)
+    joint = replace(regime, mass=regime.n) + replace(block, mass=block.n)
     proximity = closeness(own, regimes_own, joint.covariance)
     df = d * (p - d)
     if not df:

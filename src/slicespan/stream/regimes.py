@@ -1,6 +1,6 @@
 """Follow a stream as a few regimes, and give each block a verdict."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from ..core.arrays import Array
 from .pool import Comparison, Pool, compare
 
 CONSISTENT, ABERRANT, DRIFT, RETURN, WEAK = "consistent", "aberrant", "drift", "return", "too little signal"
+SHIFTED, COMBINED = "shifted", "combined"
 SET_ASIDE = -1
 SIGNAL_LEVEL = 1e-3
 # A regime whose blocks should show a smaller likelihood ratio than this cannot expect each to pass that test.
@@ -17,8 +18,6 @@ _WEAK_SIGNAL = 60
 _STABLE = 0.6
 # Where most blocks differ from the one before, a change must be this many times the usual step.
 _USUAL_STEPS, _STEPS_KEPT, _LEAST_PROXIMITY = 3.0, 20, 0.3
-# A regime keeps between 2⁷ and twice as many prototypes.
-PROTOTYPE_HALVINGS = 7
 
 
 class Rules(NamedTuple):
@@ -61,7 +60,7 @@ class Regimes:
     def judge(self, number: int, block: Pool, own: Array, rules: Rules) -> Verdict:
         """Take in block `number`, whose own directions are `own`."""
         if not self.pools:
-            return self._start(number, block, own)
+            return self._start(number, block)
 
         def against(pool: Pool) -> Comparison:
             return compare(block, own, pool, pool.directions_beside(block, len(own)))
@@ -72,15 +71,15 @@ class Regimes:
         if not has_signal(block, current) and not has_signal(block):
             # Where every block is weak, leaving out the weakest would leave out most of the data.
             usual = regime.resampled_dof is None and regime.expected_signal(block.n) < _WEAK_SIGNAL
-            return Verdict(WEAK, self._join(last, block, own, rules) if usual else SET_ASIDE, evidence)
+            return Verdict(WEAK, self._join(last, block, rules) if usual else SET_ASIDE, evidence)
         step = against(self.previous or regime) if self.odd or not rules.agrees(evidence) else evidence
         rules = self._allowing_for_steps(block, step, rules)
         if rules.agrees(evidence):
-            return Verdict(CONSISTENT, self._join(last, block, own, rules), evidence)
+            return Verdict(CONSISTENT, self._join(last, block, rules), evidence)
         earlier = {position: against(pool) for position, pool in enumerate(self.pools[:-1])}
         if matches := [position for position, comparison in earlier.items() if rules.agrees(comparison)]:
             nearest = max(matches, key=lambda position: earlier[position].proximity)
-            return Verdict(RETURN, self._join(nearest, block, own, rules), evidence)
+            return Verdict(RETURN, self._join(nearest, block, rules), evidence)
         if self.odd and (rules.agrees(step) or step.proximity > _LEAST_PROXIMITY):
             adopted, together = (self.odd_blocks[-1],), self.odd[-1].faded(rules.fading) + block
             return Verdict(DRIFT, self._open(together, rules.max_regimes), evidence, adopted)
@@ -90,21 +89,28 @@ class Regimes:
         self.odd, self.odd_blocks = [*self.odd, block], [*self.odd_blocks, number]
         return Verdict(ABERRANT, SET_ASIDE, evidence)
 
+    def every_pool(self) -> list[Pool]:
+        return [*self.pools, *self.odd, *filter(None, [self.weak, self.previous])]
+
+    def map_pools(self, matrix: Array) -> None:
+        self.pools, self.odd = ([pool.mapped(matrix) for pool in own] for own in (self.pools, self.odd))
+        self.weak, self.previous = (pool and pool.mapped(matrix) for pool in (self.weak, self.previous))
+
     def _allowing_for_steps(self, block: Pool, step: Comparison, rules: Rules) -> Rules:
         """Note how far this block lies from the one before. In a restless stream, widen what counts as agreeing."""
         # A step that serial correlation could explain is still a step that this stream takes.
         slight = rules.agrees(step._replace(p_value=step.plain_p_value))
         self.steps = [*self.steps[-_STEPS_KEPT:], 0.0 if slight else 1 - step.proximity]
-        self.previous = replace(block, prototypes=None)
+        self.previous = block
         usual = sorted(self.steps)[int(0.4 * (len(self.steps) - 1))] if len(self.steps) > 1 else 0
         return rules._replace(
             min_proximity=min(rules.min_proximity, max(1 - _USUAL_STEPS * usual, _LEAST_PROXIMITY))
         )
 
-    def _start(self, number: int, block: Pool, own: Array) -> Verdict:
+    def _start(self, number: int, block: Pool) -> Verdict:
         if has_signal(block):
             return Verdict(CONSISTENT, self._open(block, 1))
-        self.weak = _condensed(self.weak + block, own) if self.weak else block
+        self.weak = self.weak + block if self.weak else block
         if self.weak_blocks and has_signal(self.weak):
             adopted = tuple(self.weak_blocks)
             return Verdict(CONSISTENT, self._open(self.weak, 1), None, adopted)
@@ -117,8 +123,8 @@ class Regimes:
         self.odd, self.odd_blocks, self.weak, self.weak_blocks = [], [], None, []
         return self.labels[-1]
 
-    def _join(self, position: int, block: Pool, own: Array, rules: Rules) -> int:
-        joined = _condensed(self.pools[position].faded(rules.fading) + block, own)
+    def _join(self, position: int, block: Pool, rules: Rules) -> int:
+        joined = self.pools[position].faded(rules.fading) + block
         del self.pools[position]
         self.pools.append(joined)
         self.labels.append(self.labels.pop(position))
@@ -130,13 +136,6 @@ def has_signal(pool: Pool, along: Array | None = None) -> bool:
     if pool.resampled_dof is not None:
         return 1 - pool.inflation / pool.n > _STABLE
     return pool.signal_p_value(along) < SIGNAL_LEVEL
-
-
-def _condensed(pool: Pool, own: Array) -> Pool:
-    if pool.prototypes is None or len(pool.prototypes.y) <= 2 ** (PROTOTYPE_HALVINGS + 1):
-        return pool
-    directions = pool.solved(len(own), pool.prior).directions
-    return replace(pool, prototypes=pool.prototypes.condensed(directions, PROTOTYPE_HALVINGS))
 
 
 def moved_most(own: Array, before: Array, scale: Array, count: int = 3) -> Array:

@@ -7,18 +7,20 @@ import numpy as np
 
 from .. import options
 from ..core.arrays import Array
-from ..core.chunk import Chunk
 from ..core.subspaces import orthonormal
-from ..errors import DataError
+from ..errors import DataError, option
+from ..model.design import Design
 from ..model.links import OnIndices
-from ..model.predictor import Predictor, PredictorOptions, Response
+from ..model.predictor import MAX_CLASSES, Predictor, PredictorOptions, Response
 from ..model.reduction import Reduction
-from ..model.schema import Schema
-from ..model.version1_spline import fit_spline
 from ..names import COMBINATIONS
 from .averaging import similarities, stacked
 from .combiners import ByBases, ByRegimes
+from .extent import Extent
+from .forecast import Forecaster
 from .history import History
+from .ledger import Ledger
+from .predictor import as_predictor
 from .regimes import Rules
 
 
@@ -32,6 +34,7 @@ class StreamOptions:
     min_proximity: float = 0.98
     max_regimes: int = 10
     min_block_size: int | str = "auto"
+    link: str | None = "auto"
 
     def __post_init__(self) -> None:
         options.choice("combine", self.combine, COMBINATIONS)
@@ -41,6 +44,7 @@ class StreamOptions:
         options.number("min_proximity", self.min_proximity, 0, 1)
         options.count("max_regimes", self.max_regimes, 1)
         options.count_or_auto("min_block_size", self.min_block_size, 4)
+        options.choice("link", self.link, ("auto", None))
 
     @property
     def rules(self) -> Rules:
@@ -61,9 +65,9 @@ class Waiting(NamedTuple):
 class Intake:
     """What `update_stream` has read."""
 
-    #: Digests of whole files, and the ledger's table of runs of rows.
+    #: Digests of whole files.
     files: list[str] = field(default_factory=list)
-    runs: list[Array] = field(default_factory=list)
+    ledger: Ledger = field(default_factory=Ledger)
     #: By file: its incomplete rows, and its missing cells by column.
     left_out: dict[str, tuple[int, dict[str, int]]] = field(default_factory=dict)
 
@@ -77,6 +81,10 @@ class StreamState:
     held: dict[str, Any] = field(default_factory=dict)
     waiting: Waiting | None = None
     intake: Intake = field(default_factory=Intake)
+    extent: Extent | None = None
+    forecaster: Forecaster | None = None
+    #: The link of a state of format version 1, until the forecaster begins and takes it over.
+    inherited: OnIndices | None = None
 
     @property
     def n_waiting(self) -> int:
@@ -91,34 +99,35 @@ class StreamState:
         return weights / weights.sum()
 
     def similarity(self, positions: Any) -> Array:
-        metric = self.combiner.metric
-        bases = stacked([orthonormal(self.history.bases[position], metric) for position in positions])
+        own, metric = self.combiner.inner(stacked([self.history.bases[position] for position in positions]))
+        bases = stacked([orthonormal(basis, metric) for basis in own])
         return similarities(bases, bases, metric) if bases.size else np.zeros((len(bases), len(bases)))
 
-    def predictor(self, reduction: Reduction) -> Predictor:
-        if (prototypes := self.combiner.prototypes) is None:
-            raise DataError("A stream predicts only one numeric response.")
-        link = fit_spline(reduction.indices(prototypes.X), prototypes.y, prototypes.weights)
-        return Predictor(
-            PredictorOptions(),
-            reduction.mean,
-            [Response(OnIndices(reduction.mean, reduction.components, link), reduction.components)],
+    def predictor(self, reduction: Reduction, design: Design) -> Predictor:
+        if self.forecaster is not None:
+            return as_predictor(self.forecaster, reduction, design)
+        if self.inherited is not None:
+            return Predictor(
+                PredictorOptions(), reduction.mean, [Response(self.inherited, reduction.components)]
+            )
+        if self.options.link is None:
+            raise DataError(
+                f"This stream has {option('link', None)}: it keeps directions only, and cannot predict."
+            )
+        raise DataError(
+            f"This stream cannot predict before its next block, nor more than {MAX_CLASSES} classes."
         )
-
-    def out_of_range(self, reduction: Reduction | None, schema: Schema, rows: Chunk) -> list[str]:
-        if reduction is None or (known := self.combiner.prototypes) is None:
-            return []
-        far = np.flatnonzero(known.far_from(rows.X, rows.y, reduction.scale))
-        return ["the response" if k == schema.n_features else schema.name(k) for k in far[-5:].tolist()]
 
     def facts(self) -> dict[str, str]:
         verdicts = self.history.table["verdict"]
         counts = ", ".join(f"{verdicts.count(word):,} {word}" for word in dict.fromkeys(verdicts))
         waiting = f"; {self.n_waiting} rows wait for more" * bool(self.n_waiting)
+        recent = [own for own in self.history.table["rmse"][-10:] if own == own]
+        error = f"RMSE {np.median(recent or [0]):.4g} on a block not yet seen (the median of the last {len(recent)})"
         return {
             "Blocks": f"{len(verdicts):,} ({counts}){waiting}",
             "Estimate": f"{self.options.combine}, from {np.count_nonzero(self.block_weights()):,} blocks",
-        }
+        } | ({"Prediction": error} if recent else {})
 
     def figures(self) -> dict[str, Any]:
         return {

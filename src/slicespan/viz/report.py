@@ -26,6 +26,7 @@ from ..model.summary import summarize
 from ..model.summary_of_loadings import band_regions
 from ..model.summary_of_prediction import accuracy_text, response_names
 from ..stream import regimes
+from ..stream.lines import reason
 from ..tables import Summary, Tabular, TextTable, plural
 from . import fits, rows, streams
 from .shown import Shown, shown_rows
@@ -152,30 +153,33 @@ def _finding(model: Model, target: str) -> str:
     if model.stream and model.stream.options.combine == "regimes":
         history = model.stream.history.table
         verdicts, aside = history["verdict"], history["regime"].count(regimes.SET_ASIDE)
+        latest = f", from {history['source'][-1]}," * bool(history["source"][-1])
         changes = verdicts.count(regimes.DRIFT) + verdicts.count(regimes.RETURN)
         sentences.append(
             f"Over {len(verdicts):,} blocks the directions changed {plural(changes, 'time')}, "
             f"and {aside:,} block{' is' if aside == 1 else 's are'} set aside. "
-            f"The latest block's verdict is “{verdicts[-1]}”."
+            f"The latest block{latest} is judged “{verdicts[-1]}”."
         )
     return " ".join(sentences)
 
 
 def _events(history: dict[str, list[Any]]) -> TextTable:
-    odd = [k for k, word in enumerate(history["verdict"]) if word not in (regimes.CONSISTENT, "combined")][
-        -_LATEST_EVENTS:
+    records = [dict(zip(history, row)) for row in zip(*history.values())]
+    odd = [
+        own for own in records if own["verdict"] not in (regimes.CONSISTENT, regimes.COMBINED) or own["cause"]
     ]
     lines = [
         [
-            str(k + 1),
-            history["verdict"][k],
-            f"{history['proximity'][k]:.3f}".replace("nan", ""),
-            ", ".join(history["moved"][k]),
+            str(own["block"]),
+            own["source"],
+            own["verdict"],
+            f"{own['rmse']:.4g}".replace("nan", ""),
+            reason(own),
         ]
-        for k in odd
+        for own in odd[-_LATEST_EVENTS:]
     ]
     return TextTable(
-        "The latest blocks that stood out", ["block", "verdict", "proximity", "moved most"], lines
+        "The latest blocks that stood out", ["block", "from", "verdict", "RMSE", "reason"], lines
     )
 
 
@@ -184,6 +188,11 @@ def _drawings(model: Model, target: str, shown: Shown | None) -> Iterator[Drawin
     d, first = len(reduction.components), target.split(", ")[0]
     if model.stream:
         yield "Each block's verdict.", partial(streams.stream_timeline, model)
+        if not np.isnan(model.stream.history.table["rmse"]).all():
+            yield (
+                "How well each block was predicted. Crosses are far worse than usual.",
+                partial(streams.stream_errors, model),
+            )
         yield (
             "How alike the blocks' own directions are. Squares are regimes.",
             partial(streams.stream_weights, model),

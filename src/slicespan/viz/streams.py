@@ -8,11 +8,12 @@ from ..errors import DataError
 from ..model.model import Fitted, model_of
 from ..stream import regimes
 from ..stream.state import StreamState
-from .style import BLUE, COLOUR_MAP, GREEN, GREY, ORANGE, RED, prepared
+from .style import BLUE, COLOUR_MAP, GREEN, GREY, ORANGE, PURPLE, RED, prepared
 
 _MOST_BLOCKS = 600
 _MARKS = {
     regimes.WEAK: (GREY, "s"),
+    regimes.SHIFTED: (PURPLE, "v"),
     regimes.ABERRANT: (RED, "X"),
     regimes.DRIFT: (ORANGE, "D"),
     regimes.RETURN: (GREEN, "^"),
@@ -47,7 +48,7 @@ def stream_timeline(stream: Fitted, *, ax: Axes | None = None) -> Axes:
         ax.vlines(
             blocks[unmeasured], 0, 1, color=GREY, linewidth=0.8, label=f"not measured ({unmeasured.sum():,})"
         )
-    for word in (regimes.CONSISTENT, "combined", *_MARKS):
+    for word in (regimes.CONSISTENT, regimes.COMBINED, *_MARKS):
         if (rows := (verdicts == word) & ~unmeasured).any():
             colour, marker = _MARKS.get(word, (BLUE, "o"))
             size = np.clip(3000 / rows.sum(), 2, 30)
@@ -73,6 +74,21 @@ def stream_timeline(stream: Fitted, *, ax: Axes | None = None) -> Axes:
         handlelength=1,
         columnspacing=0.8,
     )
+    return ax
+
+
+def stream_errors(stream: Fitted, *, ax: Axes | None = None) -> Axes:
+    """Plot the RMSE of each block's prediction before it was taken in. Those far worse than usual are marked."""
+    ax, history = prepared(ax, "block", "RMSE before it was taken in"), _state_of(stream).history.table
+    blocks, errors, worse = (
+        np.array(history["block"]),
+        np.array(history["rmse"]),
+        np.array(history["cause"]) != "",
+    )
+    ax.plot(blocks, errors, color=BLUE, linewidth=1, marker="." if len(blocks) <= 100 else None)
+    ax.scatter(blocks[worse], errors[worse], s=30, color=RED, marker="X", linewidths=0, zorder=3)
+    ax.set_ylim(bottom=0)
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     return ax
 
 

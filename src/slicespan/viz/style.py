@@ -10,7 +10,7 @@ from ..tables import printable
 
 # Okabe and Ito's palette.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7", "#F0E442", "#8C8C8C")
-BLUE, ORANGE, GREEN, RED, *_, GREY = PALETTE
+BLUE, ORANGE, GREEN, RED, _, PURPLE, _, GREY = PALETTE
 Limits = tuple[float, float, float, float]
 COLOUR_MAP = "viridis"
 #: Beyond this many rows, points give way to a density.

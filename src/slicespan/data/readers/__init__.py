@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,9 +22,11 @@ class Found(NamedTuple):
     path: Path
     #: The folder that was named, if the file was found under one.
     root: Path | None = None
+    #: Whether a pipe's rows are wanted as soon as they have come, and not in large pieces.
+    live: bool = False
 
     def absolute(self) -> "Found":
-        return Found(self.path.absolute(), self.root and self.root.absolute())
+        return self._replace(path=self.path.absolute(), root=self.root and self.root.absolute())
 
 
 def expand(paths: Any) -> list[Found]:
@@ -35,7 +38,9 @@ def expand(paths: Any) -> list[Found]:
             continue
         path = Path(given).expanduser()
         literal = path == STDIN or path.exists()
-        matches = [path] if literal else sorted(map(Path, glob.glob(str(path), recursive=True)))
+        matches = (
+            [path] if literal else sorted(map(Path, glob.glob(str(path), recursive=True)), key=natural_order)
+        )
         matches = [match for match in matches if literal or _is_table(match) or not _beside_a_cube(match)]
         if not matches:
             raise DataError(f"{given}: no such file.")
@@ -52,6 +57,14 @@ def expand(paths: Any) -> list[Found]:
         if (identity := _identity(file.path)) not in distinct or file.path.suffix.lower() != ".hdr":
             distinct[identity] = file
     return list(distinct.values())
+
+
+def natural_order(path: Path) -> list[list[Any]]:
+    """Return a key that puts day-9 before day-10."""
+    return [
+        [(int(own), own) if k % 2 else own for k, own in enumerate(re.split(r"([0-9]+)", part))]
+        for part in path.parts
+    ]
 
 
 def _is_table(path: Path) -> bool:
@@ -94,6 +107,7 @@ def _files_under(folder: Path) -> list[Path]:
         and format_suffix(file) in (*_PARQUET, *_FITS, *_TEXT, *_ASTRONOMY, ".npy")
         and not any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
     )
+    files.sort(key=natural_order)
     if not files:
         raise DataError(f"{folder}: the folder holds no Parquet, CSV, FITS or .npy file.")
     return files
@@ -106,16 +120,20 @@ def format_suffix(path: Path) -> str:
 
 
 def open_table(
-    path: Path, wanted: Sequence[str] = (), spelling: Spelling = Spelling(), root: Path | None = None
+    path: Path,
+    wanted: Sequence[str] = (),
+    spelling: Spelling = Spelling(),
+    root: Path | None = None,
+    live: bool = False,
 ) -> Table:
     """Open a file by its ending. The `wanted` columns tell a text file's header, and which sheet or table is meant."""
     with reading(path):
-        table = _opened(path, wanted, spelling, root)
+        table = _opened(path, wanted, spelling, root, live)
         table.refuse_if_changed()
         return table
 
 
-def _opened(path: Path, wanted: Sequence[str], spelling: Spelling, root: Path | None) -> Table:
+def _opened(path: Path, wanted: Sequence[str], spelling: Spelling, root: Path | None, live: bool) -> Table:
     suffix = format_suffix(path)
     if suffix in _PARQUET:
         from .parquet import ParquetTable
@@ -145,4 +163,4 @@ def _opened(path: Path, wanted: Sequence[str], spelling: Spelling, root: Path | 
             return read_with_astropy(path, form)
     from .text import DelimitedTable
 
-    return DelimitedTable(path, wanted, spelling)
+    return DelimitedTable(path, wanted, spelling, live=live)

@@ -4,7 +4,9 @@ import bz2
 import codecs
 import gzip
 import lzma
+import select
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -14,10 +16,25 @@ from ...errors import DataError
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _SAMPLE_BYTES = 2**16
+_PAUSE_SECONDS = 0.05
 
 
 def open_bytes(path: Path) -> IO[bytes]:
     return _OPENERS.get(path.suffix.lower(), open)(path, "rb")
+
+
+def read_until_pause(pipe: Any, size: int) -> bytes:
+    """Wait for something to read, and go on until there are `size` bytes or the writer pauses."""
+    pieces = [pipe.read1(size)]
+    # Windows cannot ask a pipe whether more has come.
+    with suppress(OSError):
+        while (
+            pieces[-1]
+            and (size := size - len(pieces[-1])) > 0
+            and select.select([pipe], [], [], _PAUSE_SECONDS)[0]
+        ):
+            pieces.append(pipe.read1(size))
+    return b"".join(pieces)
 
 
 def decoded_blocks(blocks: Iterable[bytes], label: str) -> Iterator[str]:

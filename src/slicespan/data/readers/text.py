@@ -5,6 +5,7 @@ import io
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice, repeat, takewhile
 from pathlib import Path
 from typing import IO, Any
@@ -17,7 +18,7 @@ from ...core.arrays import Array
 from ...core.threads import parallel_map
 from ...errors import DataError
 from .cells import MISSING_WORDS, StrayCell, is_number, to_matrix
-from .decoding import decoded_blocks, open_bytes
+from .decoding import decoded_blocks, open_bytes, read_until_pause
 from .footer import FOOTER_LINES, Body, cut_footer
 from .kinds import kind_of_cells
 from .layout import find_layout, is_ignorable, squeezed
@@ -33,9 +34,15 @@ _Fault = Callable[[int, int], DataError]
 
 class DelimitedTable(Table):
     def __init__(
-        self, path: Path, wanted: Sequence[str], spelling: Spelling, content: bytes | None = None
+        self,
+        path: Path,
+        wanted: Sequence[str],
+        spelling: Spelling,
+        content: bytes | None = None,
+        live: bool = False,
     ) -> None:
         self.path, self._content, self.missing_words = path, content, spelling.missing_words
+        self._live = live and not self.can_reopen
         texts, head = self._texts(), ""
         for text in texts:
             head += text
@@ -83,7 +90,8 @@ class DelimitedTable(Table):
     def _texts(self) -> Iterator[str]:
         with self._open() as stream:
             sizes = chain([_HEAD_BYTES], repeat(_BLOCK_BYTES))
-            yield from decoded_blocks(takewhile(bool, map(stream.read, sizes)), self.label)
+            read = partial(read_until_pause, stream) if self._live else stream.read
+            yield from decoded_blocks(takewhile(bool, map(read, sizes)), self.label)
 
     def _blocks(self) -> Iterator[Body]:
         """Yield the text below the header in whole rows, without a footer."""
@@ -100,7 +108,10 @@ class DelimitedTable(Table):
             rest += text
             while to_skip and (line := re.match(r"[^\r\n]*(\r\n|\n|\r(?!\Z))", rest)):
                 rest, to_skip = rest[line.end() :], to_skip - 1
-            cut = 0 if to_skip or len(rest) < least else _end_of_rows(rest)
+            if self._live and not to_skip:
+                cut = self._end_of_data(rest)
+            else:
+                cut = 0 if to_skip or len(rest) < least else _end_of_rows(rest)
             if cut:
                 yield Body(rest[:cut])
                 rest = rest[cut:]
@@ -113,6 +124,14 @@ class DelimitedTable(Table):
         self.totals_rows = last.n_cut
         if not to_skip and last.text.strip():
             yield last
+
+    def _end_of_data(self, text: str) -> int:
+        """Return the end of the whole lines, less any that would be a footer if the text ended here."""
+        start, end = _end_of_rows(text), max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1
+        if end <= start or text.count('"', start, end) % 2:
+            return start
+        rows = cut_footer("", text[start:end], self._layout)
+        return start + len(rows.text) * (not rows.n_suspect and bool(rows.text.strip()))
 
     def batches(self, numeric: Sequence[str], carried: Sequence[str]) -> Iterator[Batch]:
         def read(body: Body) -> "tuple[Batch | _Fault, int]":
@@ -128,7 +147,7 @@ class DelimitedTable(Table):
             return result, n_lines
 
         rows, lines = 0, self._layout.skipped_lines
-        for result, n_lines in parallel_map(read, self._blocks()):
+        for result, n_lines in (map if self._live else parallel_map)(read, self._blocks()):
             if not isinstance(result, Batch):
                 raise result(rows, lines)
             yield result

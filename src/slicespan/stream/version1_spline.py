@@ -5,7 +5,7 @@ import numpy as np
 from ..core.arrays import Array, or_one, robust_location, row_squares, sum_by
 from ..core.matern import distances
 from ..core.slicing import equal_cells
-from .links import SplineLink
+from ..model.links import SplineLink
 
 # Indices are compressed if some lie this many spreads out, and that predicts better.
 _FAR_OUT = 8.0
