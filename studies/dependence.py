@@ -73,7 +73,7 @@ def with_signal(setting, seed):
     X, y, extras, later, later_y = draw(setting, 1, seed)
     chosen = ss.choose_method(X, y, **extras).estimator.fit(X, y, **extras)
     covered = []
-    for model in (ss.SIR(1).fit(X, y, **extras), ss.SIR(1).fit(X, y, **extras)):
+    for model in (ss.SIR(1).fit(X, y, **extras), ss.RefinedSIR(1).fit(X, y, **extras)):
         # The truth is scaled as the fit is: its index has unit variance in these rows.
         truth = TRUTH / np.sqrt(np.cov(X @ TRUTH, aweights=extras.get("sample_weight"), bias=True))
         covered.append(np.mean(np.abs(model.components_[0] - truth) < 1.96 * model.standard_errors_[0]))

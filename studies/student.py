@@ -3,7 +3,7 @@
 import numpy as np
 from common import Study
 
-from slicespan import SIR, StudentSIR, plot, proximity, select_dimension
+from slicespan import SIR, RefinedSIR, StudentSIR, plot, proximity, select_dimension
 from slicespan.datasets import make_model
 from slicespan.viz.style import BLUE, ORANGE
 
@@ -22,21 +22,30 @@ def illustration(study):
         )
 
 
-def mean_proximities(study, model, law, n_slices, draws):
+def mean_proximities(study, model, law, n_slices, draws, kinds=(SIR, StudentSIR)):
     samples = [make_model(model, law=law, random_state=seed) for seed in study.seeds(draws)]
     return [
         np.mean([proximity(kind(len(B), n_slices=n_slices).fit(X, y).components_, B) for X, y, B in samples])
-        for kind, _ in KINDS.values()
+        for kind in kinds
     ]
 
 
 def models(study):
+    kinds = SIR, StudentSIR, RefinedSIR
     rows = [
-        [model, *("{:.2f} / {:.2f}".format(*mean_proximities(study, model, law, 5, 100)) for law in LAWS)]
+        [
+            model,
+            *(
+                "{:.2f} / {:.2f} / {:.2f}".format(*mean_proximities(study, model, law, 5, 100, kinds))
+                for law in LAWS
+            ),
+        ]
         for model in ("I", "II", "III")
     ]
     study.table(
-        "Mean proximity, SIR / Student SIR: n = 200, p = 10, 5 slices, 100 draws", ["model", *LAWS], rows
+        "Mean proximity, SIR / Student SIR / refined SIR: n = 200, p = 10, 5 slices, 100 draws",
+        ["model", *LAWS],
+        rows,
     )
     counts = study.size([3, 5, 10, 15, 20], [5, 10])
     with study.figure("slices", columns=3) as axes:

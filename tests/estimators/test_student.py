@@ -5,6 +5,7 @@ from helpers import TRUTH
 from scipy import stats
 
 from slicespan import SIR, FitWarning, StudentSIR, proximity
+from slicespan.data.memory import MemorySource
 from slicespan.datasets import make_model, make_predictors
 
 
@@ -109,3 +110,26 @@ def test_it_says_when_it_has_not_converged():
     X, y, _ = make_model("I", law="cauchy", random_state=0)
     with pytest.warns(FitWarning, match="did not converge in 2"):
         assert not StudentSIR(max_iter=2).fit(X, y).converged_
+
+
+@pytest.mark.parametrize("dummy", [False, True])
+def test_many_rows_take_few_passes_to_the_same_optimum(dummy, monkeypatch):
+    X, y, _ = make_model("III", 110_000, 30, law="student", random_state=0)
+    X[:, -1] = X[:, -1] > 2 if dummy else X[:, -1]
+    passes, reduce = [], MemorySource.reduce
+
+    def counting(source, function):
+        passes.append(source.n_rows == len(y) and source.chunks[0].X.shape[1] > 0)
+        return reduce(source, function)
+
+    monkeypatch.setattr(MemorySource, "reduce", counting)
+    quick = StudentSIR().fit(X, y)
+    assert sum(passes) == 4 + dummy
+    monkeypatch.setattr("slicespan.reduce.methods.student._MANY_ROWS", 10**9)
+    plain = StudentSIR(tol=1e-12).fit(X, y)
+    # With a dummy, the two samples decide slightly different views of X.
+    assert np.abs((quick.components_ - plain.components_) / plain.standard_errors_).max() < (
+        0.5 if dummy else 0.05
+    )
+    assert dummy or abs(quick.loglik_ - plain.loglik_) < 1
+    np.testing.assert_allclose(quick.weights_, quick.row_weights(X, y))

@@ -1,6 +1,7 @@
 """The few array operations that differ between NumPy and other array libraries."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,9 +9,9 @@ import numpy.typing as npt
 
 Array: TypeAlias = npt.NDArray[Any]
 
-# Up to this many bins, a dense one-hot product beats sorting on an accelerator.
-_MAX_ONE_HOT_BINS = 256
-# Up to this many entries, it also beats building a sparse matrix.
+# On an accelerator, sums by bin are products with one-hot matrices of at most this size, 128 MB.
+_ONE_HOT_BINS, _ONE_HOT_ROWS = 64, 2**18
+# Up to this many entries, such a product also beats building a sparse matrix on the host.
 _SMALL_ONE_HOT = 10_000
 # A difference of large numbers keeps about eleven digits, and no measurement has so many.
 _ROUNDING = 1e-11
@@ -25,6 +26,12 @@ def namespace(array: Any) -> Any:
     return array_namespace(array)
 
 
+def current_device(array: Any) -> AbstractContextManager[Any]:
+    """CuPy works on the device that is current in this thread, and not on the one where its operands are."""
+    device = getattr(array, "device", None)
+    return device if hasattr(device, "use") and isinstance(device, AbstractContextManager) else nullcontext()
+
+
 def to_host(array: Any) -> Array:
     """Return `array` as a NumPy array, copying it from its device if need be."""
     if isinstance(array, np.ndarray | np.generic | float | int):
@@ -33,14 +40,16 @@ def to_host(array: Any) -> Array:
 
     xp = namespace(array)
     cpu = xp.Device("CPU_DEVICE") if is_array_api_strict_namespace(xp) else "cpu"
-    return np.from_dlpack(to_device(array, cpu))
+    with current_device(array):
+        return np.from_dlpack(to_device(array, cpu))
 
 
 def placed_like(values: Any, other: Any) -> Array:
     """Return host `values` in the library and on the device of `other`."""
     if isinstance(other, np.ndarray):
         return np.asarray(values)
-    return namespace(other).asarray(np.array(values), device=other.device)
+    with current_device(other):
+        return namespace(other).asarray(np.array(values), device=other.device)
 
 
 def on_host(function: Callable[[Array], Array], array: Any) -> Array:
@@ -110,12 +119,24 @@ def sum_by(index: Array, size: int, values: Array | None = None, weights: Array 
         return sum_by(index, size, ones, weights)[:, 0]
     if weights is not None:
         values = values * weights[:, None]
-    if size <= _MAX_ONE_HOT_BINS:
-        return as_float(placed_like(np.arange(size), index)[:, None] == index[None, :]) @ values
-    order, starts = runs(index, size)
-    running = xp.cumulative_sum(xp.take(values, order, axis=0), axis=0, include_initial=True)
-    ends = xp.take(running, starts, axis=0)
-    return ends[1:, :] - ends[:-1, :]
+    starts = [0] * size + [n]
+    if size > _ONE_HOT_BINS:
+        order, edges = runs(index, size)
+        index, values, starts = (
+            xp.take(index, order, axis=0),
+            xp.take(values, order, axis=0),
+            to_host(edges).tolist(),
+        )
+    parts = []
+    for low in range(0, size, _ONE_HOT_BINS):
+        high = min(low + _ONE_HOT_BINS, size)
+        bins = placed_like(np.arange(low, high), index)[:, None]
+        total = xp.zeros((high - low, values.shape[1]), dtype=xp.float64, device=index.device)
+        for first in range(starts[low], starts[high], _ONE_HOT_ROWS):
+            rows = slice(first, min(first + _ONE_HOT_ROWS, starts[high]))
+            total = total + as_float(bins == index[rows][None, :]) @ values[rows, :]
+        parts.append(total)
+    return xp.concat(parts, axis=0)
 
 
 def weighted_quantile(values: Array, levels: Any, weights: Array | None) -> Array:

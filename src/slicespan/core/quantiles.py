@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from .arrays import Array, namespace, placed_like, slice_numbers, to_host
+from .arrays import Array, current_device, namespace, placed_like, slice_numbers, to_host
 from .chunk import Chunk, Pass
 from .tally import Tally
 
@@ -38,6 +38,10 @@ class SortedResponse(Distribution):
     """A response that fits in memory, sorted where it lives."""
 
     def __init__(self, y: Array, weights: Array | None = None) -> None:
+        with current_device(y):
+            self._sort(y, weights)
+
+    def _sort(self, y: Array, weights: Array | None) -> None:
         xp = namespace(y)
         if weights is None:
             self._values, self._running = xp.sort(y, stable=False), None
@@ -53,6 +57,10 @@ class SortedResponse(Distribution):
         self.low, self.high = float(self._values[0]), float(self._values[-1])
 
     def locate(self, masses: Array) -> tuple[Array, Array, Array]:
+        with current_device(self._values):
+            return self._located(masses)
+
+    def _located(self, masses: Array) -> tuple[Array, Array, Array]:
         values, running, xp = self._values, self._running, namespace(self._values)
         if running is None:
             after = np.ceil(masses).astype(np.int64)
@@ -66,7 +74,8 @@ class SortedResponse(Distribution):
         return to_host(found), to_host(ends[0]).astype(float), to_host(ends[1]).astype(float)
 
     def distinct(self) -> Array:
-        return np.append(to_host(self._values[:-1][self._steps]), self.high)
+        with current_device(self._values):
+            return np.append(to_host(self._values[:-1][self._steps]), self.high)
 
 
 class ScannedResponse(Distribution):

@@ -11,15 +11,16 @@ from ..core.chunk import Chunk
 from ..errors import OptionError
 from .memory import MemorySource
 from .source import Derived, Source
+from .tiling import AfterUpload
 
 
 def on_device(source: Source, device: str | None) -> Source:
-    """Rows that are in memory move once. Others move a tile at a time, in each pass."""
+    """Rows that are in memory move once. Others move in large pieces, in each pass."""
     if device is None:
         return source
     upload = _uploader(device)
     if source.resident:
-        return MemorySource([source.rows("").each(upload)], source.schema)
+        return MemorySource([source.rows("").each(upload)], source.schema, source.label_counts())
     return _Uploaded(source, upload)
 
 
@@ -54,4 +55,4 @@ class _Uploaded(Derived):
         self._upload = upload
 
     def reduce(self, function: Callable[[Chunk], Any]) -> Any:
-        return self._parent.reduce(lambda chunk: function(chunk.each(self._upload)))
+        return self._parent.reduce(AfterUpload(function, self._upload))

@@ -1,27 +1,22 @@
 """Check arrays and data frames, and turn them into a chunk."""
 
-import sys
 from collections import Counter
 from numbers import Number
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from scipy import sparse
 
-from ..core.arrays import Array, as_float, namespace, placed_like, to_host
+from ..core.arrays import Array, as_float, current_device, namespace, placed_like, to_host
 from ..core.chunk import Chunk, Columns
 from ..errors import DataError, option
 from ..model.schema import Schema
+from .array_kinds import is_device_array
 from .labels import coded, counted
 from .source import RESPONSE, LabelCounts
 
 # A frame with fewer rows a column than this is converted whole: fetching its columns would cost more.
 _ROWS_PER_COLUMN_TO_KEEP_APART = 200
-
-
-def is_dask(X: Any) -> bool:
-    return "dask" in sys.modules and hasattr(X, "__dask_graph__")
 
 
 class Rows(NamedTuple):
@@ -55,7 +50,7 @@ def read_rows(X: Any, y: Any = None, weights: Any = None, levels: Any = None, gr
         weights, words = _numbers(
             np.full(n, weights) if np.isscalar(weights) else weights, "sample_weight", n
         )
-        if words is not None or bool(namespace(weights).any(weights < 0)):
+        if words is not None or (to_host(weights) < 0).any():
             raise DataError(f"{option('sample_weight')} must hold numbers, none of them negative.")
     levels = None if levels is None else _numbers(levels, "covariate", n)[0]
     groups = None if groups is None else _numbers(groups, "groups", n)[0]
@@ -98,18 +93,8 @@ def _placed(field: Any, matrix: Any) -> Any:
     return field if together else placed_like(to_host(field), matrix)
 
 
-def _is_device_array(values: Any) -> bool:
-    if isinstance(values, np.ndarray | list):
-        return False
-    from array_api_compat import is_array_api_obj
-
-    return is_array_api_obj(values)
-
-
 def _matrix(X: Any) -> tuple[Any, list[str] | None, dict[int, _Factor]]:
     names, factors = None, dict[int, _Factor]()
-    if sparse.issparse(X):
-        raise TypeError("X is sparse, but dense data is required. Convert it with X.toarray().")
     if isinstance(X, np.ma.MaskedArray) and not X.dtype.names and np.ma.is_masked(X):
         column = np.nonzero(np.atleast_2d(X.mask))[1][0]
         raise DataError(f"X holds a masked cell in column {column}. Drop or fill those rows first.")
@@ -119,9 +104,7 @@ def _matrix(X: Any) -> tuple[Any, list[str] | None, dict[int, _Factor]]:
         X, names = _record_matrix(X)
     elif hasattr(X, "collect"):
         raise DataError("X is a lazy frame: call its collect() first, or pass scan() the file.")
-    elif _is_device_array(X):
-        X = X.detach() if hasattr(X, "detach") else X
-    else:
+    elif not is_device_array(X):
         X = _numeric_array(X)
     if len(X.shape) != 2:
         raise DataError(
@@ -199,8 +182,8 @@ def _numbers(values: Any, name: str, n: int, several: bool = False) -> tuple[Arr
     labels = None
     if np.ma.is_masked(values):
         raise DataError(f"{name} holds a masked cell. Drop those rows first.")
-    if _is_device_array(values):
-        array = values.detach() if hasattr(values, "detach") else values
+    if is_device_array(values):
+        array = values
     else:
         array = np.asarray(values)
         if array.dtype.kind == "c":
@@ -220,9 +203,10 @@ def _numbers(values: Any, name: str, n: int, several: bool = False) -> tuple[Arr
         raise DataError(
             f"X has {n:,} rows but {name} has {array.shape[0]:,}: inconsistent numbers of samples."
         )
-    array = as_float(array)
-    xp = namespace(array)
-    if not bool(xp.all(xp.isfinite(array))):
+    with current_device(array):
+        array, xp = as_float(array), namespace(array)
+        finite = bool(xp.all(xp.isfinite(array)))
+    if not finite:
         row = np.argwhere(~np.isfinite(to_host(array)))[0, 0]
         raise DataError(f"{name} holds NaN, infinity or a missing value in row {row}. Drop those rows first.")
     return array, labels

@@ -13,13 +13,18 @@ def as_source(X: Any, y: Any = None, weights: Any = None, levels: Any = None, gr
         if any(extra is not None for extra in (y, weights, levels, groups)):
             raise DataError("A scan names its own response, weights and groups: give them to scan() instead.")
         return X
-    from .frames import is_dask, read_rows
+    from .array_kinds import is_dask, unwrapped, workable
+    from .frames import read_rows
 
-    if is_dask(X):
+    given = {"X": X, "y": y, "sample_weight": weights, "covariate": levels, "groups": groups}
+    given = {name: unwrapped(values, name) for name, values in given.items()}
+    if is_dask(given["X"]):
         from .cluster.collections import collection_source
 
-        return collection_source(X, y, weights, levels, groups)
-    chunk, schema, labels = read_rows(X, y, weights, levels, groups)
+        return collection_source(*given.values())
+    chunk, schema, labels = read_rows(
+        *(None if own is None else workable(own, name) for name, own in given.items())
+    )
     return MemorySource([chunk], schema, labels)
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import namespace
-from ..core.chunk import Chunk, concatenate, result_on_host
+from ..core.arrays import current_device, namespace
+from ..core.chunk import Chunk, Columns, concatenate, result_on_host
 from ..core.folds import thinned
 from ..core.quantiles import Distribution, SortedResponse
 from ..core.threads import n_threads
@@ -42,7 +42,7 @@ class MemorySource(Source):
         )
 
     def reduce(self, function: Callable[[Chunk], Any]) -> Any:
-        if len(self.chunks) != 1:
+        if len(self.chunks) != 1 or not isinstance(self.chunks[0].X, np.ndarray | Columns):
             return reduce_chunks(function, self.chunks)
         whole = self.chunks[0]
         tile_bytes = tile_bytes_for(whole.X)
@@ -74,7 +74,8 @@ class MemorySource(Source):
         )
 
     def distribution(self, select: Callable[[Chunk], Chunk]) -> Distribution:
-        parts = [select(chunk._replace(X=np.empty((chunk.n_rows, 0)))) for chunk in self.chunks]
+        with current_device(self.chunks[0].y):
+            parts = [select(chunk._replace(X=np.empty((chunk.n_rows, 0)))) for chunk in self.chunks]
         weights = None if parts[0].w is None else join_rows([part.w for part in parts])
         return SortedResponse(join_rows([part.y for part in parts]), weights)
 
@@ -88,9 +89,9 @@ class MemorySource(Source):
             if chunk.w is None:
                 parts.append(thinned(chunk, most).on_host())
             else:
-                xp = namespace(chunk.w)
-                positive = xp.nonzero(chunk.w > 0)[0]
-                parts.append(chunk.take(positive[:: max(1, -(-positive.shape[0] // most))]).on_host())
+                with current_device(chunk.w):
+                    positive = namespace(chunk.w).nonzero(chunk.w > 0)[0]
+                    parts.append(chunk.take(positive[:: max(1, -(-positive.shape[0] // most))]).on_host())
         return parts[0] if len(parts) == 1 else concatenate(parts)
 
     def rows(self, purpose: str) -> Chunk:

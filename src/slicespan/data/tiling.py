@@ -1,14 +1,15 @@
 """The pass on one machine: threads take chunks in turn, and walk each in tiles."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Array, centred, namespace
-from ..core.chunk import Chunk, Columns, add_all, result_on_host
+from ..core.arrays import Array, centred, current_device, namespace
+from ..core.chunk import Chunk, Columns, add_all, concatenate, result_on_host
 from ..core.threads import one_blas_thread, parallel_map
 
 # A tile stays in a core's cache. An accelerator wants far larger ones.
@@ -47,17 +48,49 @@ def tiles(chunk: Chunk, tile_bytes: int | None = None) -> Iterator[Chunk]:
 
 
 def reduce_tiles(function: Callable[[Chunk], Any], chunk: Chunk, tile_bytes: int | None = None) -> Any:
-    return add_all(map(function, tiles(chunk, tile_bytes))) if chunk.n_rows else None
+    with current_device(chunk.X):
+        return add_all(map(function, tiles(chunk, tile_bytes))) if chunk.n_rows else None
+
+
+@dataclass
+class AfterUpload:
+    """A pass's function, to be applied to rows once they are on a device."""
+
+    function: Callable[[Chunk], Any]
+    upload: Callable[[Any], Any]
+
+    def __call__(self, chunk: Chunk) -> Any:
+        return reduce_tiles(self.function, chunk.dense().each(self.upload))
 
 
 def reduce_chunks(
     function: Callable[[Chunk], Any], chunks: Iterable[Chunk], tile_bytes: int | None = None
 ) -> Any:
+    """A device has parallelism of its own, so its work stays on this thread."""
+    work = partial(reduce_tiles, function, tile_bytes=tile_bytes)
     with one_blas_thread:
-        return result_on_host(
-            add_all(parallel_map(partial(reduce_tiles, function, tile_bytes=tile_bytes), chunks))
-        )
+        if isinstance(function, AfterUpload):
+            return add_all(result_on_host(function(rows)) for rows in _joined(chunks))
+        if isinstance(chunks, list) and chunks and not isinstance(chunks[0].X, np.ndarray | Columns):
+            return add_all(result_on_host(work(rows)) for rows in chunks)
+        return result_on_host(add_all(parallel_map(work, chunks)))
+
+
+def _joined(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    """Join consecutive chunks until they are worth a transfer."""
+    held: list[Chunk] = []
+    for chunk in chunks:
+        follows = held and chunk.start == held[-1].start + held[-1].n_rows
+        if held and (
+            not follows or 8 * chunk.X.shape[1] * (chunk.start - held[0].start) >= _DEVICE_TILE_BYTES
+        ):
+            yield concatenate(held)._replace(start=held[0].start)
+            held = []
+        held.append(chunk.dense())
+    if held:
+        yield concatenate(held)._replace(start=held[0].start)
 
 
 def join_rows(parts: list[Array]) -> Array:
-    return parts[0] if len(parts) == 1 else namespace(parts[0]).concat(parts, axis=0)
+    with current_device(parts[0]):
+        return parts[0] if len(parts) == 1 else namespace(parts[0]).concat(parts, axis=0)

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import options
 from ..core.arrays import Array, on_host, to_host
-from ..data.frames import is_dask
+from ..data.array_kinds import is_dask
 from ..data.inputs import training_source
 from ..data.matching import new_rows, per_row, unseen_notes
 from ..data.source import Source

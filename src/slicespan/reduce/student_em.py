@@ -9,6 +9,7 @@ likelihood together. One pass does the E-step and gathers the next moments.
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betaln, digamma, gammaln
@@ -30,6 +31,8 @@ _DOF_RANGE = (0.5, 1e4)
 _BINS_PER_OCTAVE, _LOWEST_OCTAVE, _N_BINS = 64, -16, 64 * 64
 # An automatic dimension is chosen anew in each of the first iterations, and then held.
 _DIMENSION_ITERATIONS = 8
+# With the default `tol`, this ends the passes within a fraction of a standard error of the optimum.
+_ROWS_PER_PARAMETER = 2e5
 
 
 def starting_tails(sample: Chunk, basis: Basis, origin: Array | None) -> Tails:
@@ -41,6 +44,21 @@ def starting_tails(sample: Chunk, basis: Basis, origin: Array | None) -> Tails:
     return Tails(origin, np.diag(1 / spread), np.outer(constant, median / spread), 3.0, 0.0, cells)
 
 
+class Outcome(NamedTuple):
+    fit: StudentFit
+    #: None where the law did not see all the columns.
+    dimension: int | None
+    #: The sums under the fit's own weights, and those weights if they were kept, where the last pass gave them.
+    last_pass: tuple[Sums, list[Array]] | None = None
+
+
+def _dimension(
+    moments: Moments, whitening: Whitening, solution: Solution, tails: Tails, before: int, effect: float
+) -> int:
+    shape = moments.n / effect, whitening.rank, moments.h
+    return choose_dimension(solution.eigenvalues, *shape, tails.efficiency, max(before, 1))
+
+
 def fit_student(
     run: Pass,
     basis: Basis,
@@ -50,12 +68,9 @@ def fit_student(
     max_iter: int,
     check: Callable[[Sums], None],
     design_effect: float,
-) -> tuple[StudentFit, int]:
-    """Iterate until the log-likelihood gains less than `tol` a row, and return the fit and its dimension.
-
-    `check` vets the first sums.
-    """
-    sums, _, _ = run(partial(_e_step, basis, start))
+) -> Outcome:
+    """Iterate until the log-likelihood gains less than `tol` a row. `check` vets the first sums."""
+    sums, *_ = run(partial(_e_step, basis, start))
     check(sums)
     tails, dimension, converged = start, 1 if n_components is None else n_components, False
     logliks: list[float] = []
@@ -68,13 +83,12 @@ def fit_student(
         chosen = dimension
         # The starting weights ignore y, so the first choice waits for weights from a fit.
         if n_components is None and 1 < n_iter <= _DIMENSION_ITERATIONS:
-            shape = moments.n / design_effect, whitening.rank, moments.h
-            chosen = choose_dimension(solution.eigenvalues, *shape, tails.efficiency, max(dimension, 1))
+            chosen = _dimension(moments, whitening, solution, tails, dimension, design_effect)
         if max(chosen, 1) != max(dimension, 1):
             logliks = []
         dimension = chosen
         candidate = _m_step(moments, whitening, solution, dimension or int(n_components is None), tails)
-        new_sums, histogram, total = run(partial(_e_step, basis, candidate))
+        new_sums, histogram, total, _ = run(partial(_e_step, basis, candidate))
         candidate, loglik = _maximise_law(candidate, histogram, float(total))
         gain = (loglik - logliks[-1]) / histogram[0].sum() if logliks else np.inf
         if gain >= 0:
@@ -85,22 +99,71 @@ def fit_student(
             # A pass weighs rows by the ν and size from before its own update. With the updated
             # ones this is a true EM step, which cannot lose likelihood.
             sums, exact_step = run(partial(_e_step, basis, tails))[0], True
-    return StudentFit(tails, np.array(logliks), n_iter, bool(converged)), dimension
+    return Outcome(StudentFit(tails, np.array(logliks), n_iter, bool(converged)), dimension)
 
 
-def _e_step(basis: Basis, tails: Tails, chunk: Chunk) -> tuple[Sums, Array, Array]:
-    """Return the reweighted sums, a histogram of the distances, and their exact part in the likelihood."""
+def finish_student(
+    run: Pass,
+    basis: Basis,
+    start: Outcome,
+    n_components: int | None,
+    tol: float,
+    max_iter: int,
+    check: Callable[[Sums], None],
+    design_effect: float,
+    keep_weights: bool,
+) -> Outcome:
+    """Go on from the fit of a sample, in as few passes over all the rows as will do.
+
+    The steps shrink geometrically, so two of them tell what further passes would gain, without making those.
+    """
+    tails, dimension, logliks, steps = start.fit.tails, start.dimension or 0, list[float](), list[float]()
+    while True:
+        sums, histogram, total, weights = run(partial(_e_step, basis, tails, keep_weights=keep_weights))
+        check(sums)
+        moments = moments_of(sums, basis, None)
+        solution = solve_moments(moments, kernels.sir, whitening := whiten(moments.covariance))
+        if n_components is None and len(steps) < _DIMENSION_ITERATIONS:
+            dimension = _dimension(moments, whitening, solution, tails, dimension, design_effect)
+        law, loglik = _maximise_law(tails, histogram, float(total))
+        following = _m_step(moments, whitening, solution, dimension or int(n_components is None), law)
+        steps.append(_divergence(tails, following, sums.basis / moments.n))
+        logliks.append(loglik)
+        # The likelihood is that before the latest step, and takes three passes to settle.
+        left = steps[-1] * min(steps[-1] / max(steps[-2], 1e-300), 1) if len(steps) > 2 else np.inf
+        # Among many rows, what is far below the estimate's own error is not worth a pass.
+        n_parameters = tails.rank * (tails.rank + 3) / 2
+        converged = left < tol * max(1, _ROWS_PER_PARAMETER * n_parameters / histogram[0].sum())
+        if converged or len(steps) >= max_iter:
+            return Outcome(
+                StudentFit(tails, np.array(logliks), len(steps), bool(converged)), dimension, (sums, weights)
+            )
+        tails = following
+
+
+def _divergence(old: Tails, new: Tails, basis_shares: Array) -> float:
+    """Return about how much log-likelihood a row the step from one law to the next gains."""
+    turn = np.linalg.lstsq(new.whitening, old.whitening)[0]
+    shift = new.locations @ turn - old.locations
+    weighted = basis_shares[:, None] * shift if basis_shares.ndim == 1 else basis_shares @ shift
+    return float(np.sum((turn.T @ turn - np.eye(old.rank)) ** 2) / 4 + np.vdot(shift, weighted) / 2)
+
+
+def _e_step(
+    basis: Basis, tails: Tails, chunk: Chunk, keep_weights: bool = False
+) -> tuple[Sums, Array, Array, list[Array]]:
+    """Return the reweighted sums, a histogram of the distances, their exact part in the likelihood, and the weights."""
     with np.errstate(invalid="ignore", over="ignore", divide="ignore"):
         z, basis_values = centred(chunk.X, tails.origin), basis(chunk)
         xp = namespace(z)
         distances = tails.distances(z, basis_values)
-        sums = sums_of(z, basis_values, basis.size, chunk.reweighted(tails.weights(distances)).w)
+        sums = sums_of(z, basis_values, basis.size, chunk.reweighted(weights := tails.weights(distances)).w)
         position = xp.clip((xp.log2(distances) - _LOWEST_OCTAVE) * _BINS_PER_OCTAVE, 0.0, _N_BINS - 1.0)
         bins = xp.astype(xp.where(xp.isnan(position), xp.zeros_like(position), position), xp.int64)
         counts = sum_by(bins, _N_BINS, weights=chunk.w)
         totals = sum_by(bins, _N_BINS, weights=chunk.reweighted(distances).w)
         penalty = chunk.reweighted(_log_kernel(distances, tails.dof, tails.rank)).w
-        return sums, xp.stack([counts, totals]), xp.sum(penalty)
+        return sums, xp.stack([counts, totals]), xp.sum(penalty), [weights] * keep_weights
 
 
 def _m_step(moments: Moments, whitening: Whitening, solution: Solution, d: int, previous: Tails) -> Tails:

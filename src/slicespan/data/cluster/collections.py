@@ -12,7 +12,8 @@ from ...core.chunk import Chunk
 from ...core.threads import as_worker
 from ...errors import DataError
 from ...model.schema import Schema
-from ..frames import is_dask, read_rows
+from ..array_kinds import is_dask
+from ..frames import read_rows
 from ..memory import MemorySource
 from ..readers.table import require
 from ..source import ROWS_PER_PART, LabelCounts, Source

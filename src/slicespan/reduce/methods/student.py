@@ -11,22 +11,25 @@ from ...core import kernels
 from ...core.arrays import Array, centred, is_rounding, or_one, placed_like, robust_location, row_squares
 from ...core.bases import Basis, basis_times
 from ...core.chunk import Chunk
-from ...core.folds import distinct_rows
+from ...core.folds import distinct_rows, thinned
 from ...core.likelihood import bic, gaussian_loglik
 from ...core.moments import Moments, Sums, gather
 from ...core.solver import solve_moments
 from ...core.whitening import whiten
 from ...core.wide import leading_axes
+from ...data.memory import MemorySource
 from ...data.source import Source
 from ...data.tiling import join_rows
 from ...model.reduction import Reduction, StudentFit
 from ...model.tails import Tails
 from ..inverse_model import InverseModel
 from ..problem import Problem
-from ..student_em import fit_student, starting_tails
+from ..student_em import Outcome, finish_student, fit_student, starting_tails
 
 # With fewer rows a column than this, distances are measured on leading principal components.
 _ROWS_PER_COLUMN, _MOST_COMPONENTS = 5, 50
+# Many rows are first fitted on a sample of about this many cells, and this loosely.
+_SAMPLE_CELLS, _SAMPLE_TOLERANCE, _SAMPLES_IN_MANY, _MANY_ROWS = 2**18, 1e-3, 6, 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +71,7 @@ class Student(InverseModel):
     def logliks(self, source: Source, dimensions: Iterable[int]) -> Array:
         """Return the maximised log-likelihood at each dimension."""
         problem = super().pose(source)
-        fits = {d: self._law(problem, d)[0] for d in dimensions}
+        fits = {d: self._law(problem, d).fit for d in dimensions}
         return np.array(
             [fit.logliks[-1] + _loglik_of_the_rest(problem, fit.tails, d) for d, fit in fits.items()]
         )
@@ -76,9 +79,16 @@ class Student(InverseModel):
     def _reweighted(self, problem: Problem) -> tuple[Problem, StudentFit, Array | None]:
         """Return SIR's problem under the Student weights, the law behind those, and the weights of rows in memory."""
         source, basis, origin = problem.source, problem.basis, problem.origin
-        fit, dimension = self._law(problem, self.wanted)
+        fit, dimension, last_pass = self._law(problem, self.wanted)
         tails = fit.tails
-        sums, weights = source.reduce(partial(_weighted_sums, tails, basis, origin, source.resident))
+        if last_pass is None:
+            # Where the law leaves out part of X, the likelihood of that part needs the plain sums.
+            plain = tails.rank < len(tails.whitening) and problem.space is None
+            sums, weights, problem.sums = source.reduce(
+                partial(_weighted_sums, tails, basis, origin, source.resident, plain)
+            )
+        else:
+            sums, weights = last_pass
         source.refuse_non_finite(sums.gram.diagonal())
         weighted = replace(
             problem,
@@ -89,36 +99,50 @@ class Student(InverseModel):
         )
         return weighted, fit, join_rows(weights) if weights else None
 
-    def _law(self, problem: Problem, n_components: int | None) -> tuple[StudentFit, int | None]:
-        """Return the fit in the problem's columns, and its dimension if it saw them all."""
-        fit, dimension, view = self._run_em(problem, n_components)
-        if view is None:
-            return fit, dimension
-        return fit._replace(
-            tails=replace(fit.tails, origin=problem.origin, whitening=view @ fit.tails.whitening)
-        ), None
-
-    def _run_em(self, problem: Problem, n_components: int | None) -> tuple[StudentFit, int, Array | None]:
-        """Return the fit, its dimension, and the view of X that it was made on."""
-        source, basis, origin = problem.source, problem.basis, problem.origin
-        sample = source.sample(max(2000, 2 * _ROWS_PER_COLUMN * source.schema.n_features))
+    def _law(self, problem: Problem, n_components: int | None) -> Outcome:
+        """Return the fit, in the problem's columns."""
+        source, basis, origin, p = (
+            problem.source,
+            problem.basis,
+            problem.origin,
+            problem.source.schema.n_features,
+        )
+        fewest = max(2000, 2 * _ROWS_PER_COLUMN * p)
+        size = max(_SAMPLE_CELLS // max(p, 4), 2 * fewest)
+        many = source.n_rows >= max(_SAMPLES_IN_MANY * size, _MANY_ROWS)
+        # The optimum owes nothing to the start, so the quicker kind of sample serves.
+        sample = source.draw(size).counted() if many else source.sample(fewest)
         source.refuse_non_finite(sample.X)
-        sample = distinct_rows(sample)
-        view = _view(sample, basis, rescale=problem.space is None)
+        few = distinct_rows(thinned(sample, fewest) if many else sample)
+        view = _view(few, basis, rescale=problem.space is None)
         if view is not None:
             if not view.shape[1]:
-                nothing = Tails(None, np.empty((0, 0)), np.empty((basis.size, 0)), np.inf, 0.0)
-                return StudentFit(nothing, np.empty(0), 1, True), 0, view
+                nothing = Tails(problem.origin, np.empty((p, 0)), np.empty((basis.size, 0)), np.inf, 0.0)
+                return Outcome(StudentFit(nothing, np.empty(0), 1, True), None)
             narrow = partial(_viewed, origin, view)
-            source, sample, origin = source.map(narrow), narrow(sample), None
+            source, sample, few, origin = source.map(narrow), narrow(sample), narrow(few), None
 
         def check(sums: Sums) -> None:
             problem.source.refuse_non_finite(sums.gram.diagonal())
 
-        start = starting_tails(sample, basis, origin)
-        return *fit_student(
-            source.reduce, basis, start, n_components, self.tol, self.max_iter, check, problem.design_effect
-        ), view
+        start, effect = starting_tails(few, basis, origin), problem.design_effect
+        if many:
+            run = MemorySource.of(sample._replace(basis_values=basis(sample)), source.schema).reduce
+            rough = fit_student(run, basis, start, n_components, _SAMPLE_TOLERANCE, 50, check, 1.0)
+            keep = source.resident and view is None
+            outcome = finish_student(
+                source.reduce, basis, rough, n_components, self.tol, self.max_iter, check, effect, keep
+            )
+        else:
+            outcome = fit_student(
+                source.reduce, basis, start, n_components, self.tol, self.max_iter, check, effect
+            )
+        if view is None:
+            return outcome
+        tails = replace(
+            outcome.fit.tails, origin=problem.origin, whitening=view @ outcome.fit.tails.whitening
+        )
+        return Outcome(outcome.fit._replace(tails=tails), None)
 
 
 def _loglik_of_the_rest(problem: Problem, tails: Tails, d: int) -> float:
@@ -180,11 +204,15 @@ def _with_weights(tails: Tails, basis: Basis, rows: Chunk) -> Chunk:
 
 
 def _weighted_sums(
-    tails: Tails, basis: Basis, origin: Array | None, keep_weights: bool, rows: Chunk
-) -> tuple[Sums, list[Array]]:
+    tails: Tails, basis: Basis, origin: Array | None, keep_weights: bool, plain: bool, rows: Chunk
+) -> tuple[Sums, list[Array], Sums | None]:
     rows = rows._replace(basis_values=basis(rows))
     weights = tails.weights_of(rows.X, rows.basis_values)
-    return gather(basis, origin, False, rows.reweighted(weights)), [weights] * keep_weights
+    return (
+        gather(basis, origin, False, rows.reweighted(weights)),
+        [weights] * keep_weights,
+        gather(basis, origin, False, rows) if plain else None,
+    )
 
 
 METHOD = Student
