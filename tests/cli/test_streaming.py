@@ -227,3 +227,14 @@ def test_a_stream_takes_a_design_preprocessing_and_no_link(cli):
     state = cli("stream s.npz 1.csv --json").json
     assert state["n_blocks"] == 2 and {"z", "site=b", "missing(x1)"} < set(state["columns"])
     assert "directions only" in cli("predict s.npz 0.csv", status=1).stderr
+
+
+def test_blocks_are_named_by_their_dates_or_by_a_label(cli):
+    log = pd.concat(write_blocks(2), ignore_index=True)
+    log.assign(when=pd.date_range("2024-01-01", periods=400).strftime("%Y-%m-%d")).to_csv(
+        "log.csv", index=False
+    )
+    assert (
+        "log.csv [2024-07-19 to 2025-02-03]" in cli("stream s.npz log.csv --target y --block-size 200").stdout
+    )
+    assert "log.csv [d0 to d1]" in cli("stream t.npz log.csv --target y --label day").stdout

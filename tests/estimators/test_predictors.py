@@ -234,3 +234,12 @@ def test_the_summary_and_the_report_give_each_figure_to_its_owner(cli, tmp_path)
     (alone,), page = record["held_out_by_dimension"], (tmp_path / "r.html").read_text("utf-8")
     assert alone["r2"] < 0.45 and record["held_out_r2"] > 0.98
     assert f"R² {alone['r2']:.3f}; the full predictor gives" in page
+
+
+def test_random_walks_predict_each_other_only_where_they_are_linked():
+    claimed = []
+    for seed in range(8):
+        walks = np.random.default_rng(seed).normal(size=(600, 5)).cumsum(axis=0)
+        X, y = walks[:, 1:], walks[:, 0]
+        claimed.append([ss.SIRRegressor().fit(X, own).r2_ > 0.05 for own in (y, X[:, 0] + y / 2)])
+    assert np.sum(claimed, axis=0).tolist() == [0, 8]

@@ -127,3 +127,9 @@ def test_wide_blocks_form_no_square_matrix_and_a_drift_is_found(tmp_path):
     assert stream.history_["verdict"][3:] == ["consistent", "aberrant", "drift", "consistent"]
     X, y = blocks[7]
     assert abs(np.corrcoef(stream.transform(X)[:, 0], y)[0, 1]) > 0.98 and stream.score(X, y) > 0.93
+
+
+def test_a_given_penalty_binds_the_prediction_to_the_directions():
+    stream, (X, _) = follow(map(block, range(4)), estimator=ss.SIR(1, penalty=1.0)), block(9)
+    across = np.linalg.svd(stream.components_)[2][-1]
+    np.testing.assert_allclose(stream.predict(X + across), stream.predict(X), atol=1e-5)

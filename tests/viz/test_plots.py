@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
+import slicespan as ss
 from slicespan import (
     SIR,
     DataError,
@@ -154,3 +155,18 @@ def test_a_report_is_quiet_self_contained_and_fits_a_phone(calls, cli, frame, tm
     assert all(part in text for part in ("500 used", "<b>note", "slicespan"))
     assert HOSTILE in text or calls[0].startswith("evaluate")
     assert (tmp_path / "r.html").stat().st_size < 3e6
+
+
+def test_interleaved_detectors_get_points_and_a_crowded_index_is_spread_out():
+    random = np.random.default_rng(0)
+    bands = np.sort(np.append(np.arange(400, 1000, 7.0), np.arange(900.5, 1500, 14.3)))
+    X = pd.DataFrame(random.standard_cauchy((4000, 1)) ** 3 + random.normal(size=(4000, len(bands))) / 100)
+    X.columns = [f"nm{band:.1f}" for band in bands]
+    model = ss.SIR(1).fit(X, y := np.arcsinh(X.iloc[:, 0]))
+    dots = ss.plot.loadings(model, ax=Figure().subplots()).lines[0]
+    assert (
+        dots.get_linestyle() == "None"
+        and 860 < dots.get_xdata().min() < 915 < 985 < dots.get_xdata().max() < 1060
+    )
+    ax = ss.plot.index(model, X, y, ax=Figure().subplots())
+    assert "asinh" in ax.get_xlabel()

@@ -23,6 +23,9 @@ from .progress import Progress
     "--block-size", type=click.IntRange(1), metavar="N", help="Cut each file into blocks of N complete rows."
 )
 @click.option("--block-by", metavar="COLUMN", help="Make a block of each value of this column.")
+@click.option(
+    "--label", metavar="COLUMN", help="Name blocks by this column's first and last value. [default: dates]"
+)
 @click.option("--combine", type=click.Choice(COMBINATIONS), help="[default: regimes]")
 @click.option(
     "--half-life", type=click.FloatRange(0.1), metavar="BLOCKS", help="Forget old blocks, for slow drift."
@@ -47,7 +50,16 @@ def stream(state: Path, files: tuple[str, ...], page: Path | None, as_json: bool
     """
     if not files and sys.stdin.isatty():
         raise click.UsageError("Give the files to take in, or pipe rows to standard input.")
-    names = ("method", "block_size", "block_by", "combine", "half_life", "min_block_size", "preprocess")
+    names = (
+        "method",
+        "block_size",
+        "block_by",
+        "label",
+        "combine",
+        "half_life",
+        "min_block_size",
+        "preprocess",
+    )
     with Progress("Reading", live=False) as progress:
         model, blocks = slicespan.update_stream(
             state,

@@ -44,6 +44,8 @@ class Chunk(NamedTuple):
     basis_values: Any = None
     #: What orders rows of equal y, where X is in coordinates that rounding can change.
     tiebreak: Any = None
+    #: Where order shows dependence: each row's place in the data.
+    position: Any = None
     #: A stable number for the first row.
     start: int = 0
 
@@ -54,6 +56,15 @@ class Chunk(NamedTuple):
     @property
     def weights(self) -> Array:
         return np.ones(self.n_rows) if self.w is None else self.w
+
+    @property
+    def placed(self) -> Any:
+        """A field that lives where the rows do. Where X has been left out, it is an empty array on the host."""
+        return self.X if self.X.shape[1] or self.y is None else self.y
+
+    @property
+    def is_on_host(self) -> bool:
+        return isinstance(self.placed, np.ndarray | Columns)
 
     def each(self, function: Callable[[Any], Any]) -> "Chunk":
         """Apply `function` to every per-row field."""

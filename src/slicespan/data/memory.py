@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.arrays import current_device, namespace
-from ..core.chunk import Chunk, Columns, concatenate, result_on_host
+from ..core.chunk import Chunk, concatenate, result_on_host
 from ..core.folds import thinned
 from ..core.quantiles import Distribution, SortedResponse
 from ..core.threads import n_threads
@@ -42,7 +42,7 @@ class MemorySource(Source):
         )
 
     def reduce(self, function: Callable[[Chunk], Any]) -> Any:
-        if len(self.chunks) != 1 or not isinstance(self.chunks[0].X, np.ndarray | Columns):
+        if len(self.chunks) != 1 or not self.chunks[0].is_on_host:
             return reduce_chunks(function, self.chunks)
         whole = self.chunks[0]
         tile_bytes = tile_bytes_for(whole.X)

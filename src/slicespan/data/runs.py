@@ -43,4 +43,6 @@ def _with_runs(starts: Array, offsets: Array, count: int, n_rows: int, rows: Chu
     numbers = rows.start + np.arange(rows.n_rows)
     positions = numbers + offsets[np.maximum(np.searchsorted(starts, numbers, side="right") - 1, 0)]
     runs = np.minimum(positions * count // n_rows, count - 1)
-    return rows._replace(group=placed_like(runs.astype(float), rows.y))
+    return rows._replace(
+        group=placed_like(runs.astype(float), rows.y), position=placed_like(positions, rows.y)
+    )

@@ -48,7 +48,7 @@ def tiles(chunk: Chunk, tile_bytes: int | None = None) -> Iterator[Chunk]:
 
 
 def reduce_tiles(function: Callable[[Chunk], Any], chunk: Chunk, tile_bytes: int | None = None) -> Any:
-    with current_device(chunk.X):
+    with current_device(chunk.placed):
         return add_all(map(function, tiles(chunk, tile_bytes))) if chunk.n_rows else None
 
 
@@ -71,7 +71,7 @@ def reduce_chunks(
     with one_blas_thread:
         if isinstance(function, AfterUpload):
             return add_all(result_on_host(function(rows)) for rows in _joined(chunks))
-        if isinstance(chunks, list) and chunks and not isinstance(chunks[0].X, np.ndarray | Columns):
+        if isinstance(chunks, list) and chunks and not chunks[0].is_on_host:
             return add_all(result_on_host(work(rows)) for rows in chunks)
         return result_on_host(add_all(parallel_map(work, chunks)))
 

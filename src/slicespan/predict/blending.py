@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.optimize import nnls
 
-from ..core.arrays import Array
+from ..core.arrays import Array, or_one
+from ..core.chunk import Chunk
 from ..core.folds import clearly_lower
 from .task import Task
 
@@ -11,6 +12,9 @@ from .task import Task
 _PRIOR_ROWS, _LEAST_WEIGHT = 300, 0.04
 # X must beat the mean by this many standard errors, or cut the loss to this share.
 _MARGIN, _PLAIN_GAIN = 2.0, 0.5
+# In rows in order, the steps of the prediction must follow those of y by this many standard errors. Where both are
+# smooth, with lag-one correlations above these, nothing else counts.
+_STEPS_MARGIN, _SMOOTH = 3.0, (0.75, 0.93)
 
 
 def blend_weights(predicted: Array, task: Task, n_effective: float) -> Array:
@@ -43,7 +47,28 @@ def single_weights(predicted: Array, task: Task) -> Array:
 
 
 def beats_a_constant(blended: Array, constant: Array, task: Task) -> bool:
-    return _beats(task.losses(blended), task.losses(constant), task, _MARGIN, _PLAIN_GAIN)
+    losses, baseline, rows = task.losses(blended), task.losses(constant), task.held_out
+    if rows.position is not None and not task.classifies:
+        follows, smooth = _steps(blended[:, 0], rows)
+        if follows or smooth:
+            return follows and bool(rows.w @ losses < rows.w @ baseline)
+    return _beats(losses, baseline, task, _MARGIN, _PLAIN_GAIN)
+
+
+def _steps(predicted: Array, rows: Chunk) -> tuple[bool, bool]:
+    """Say whether a prediction's steps from row to row follow y's, and whether both are smooth enough for that to tell.
+
+    Two unrelated slow series can share their ups and downs for long, but not their steps (Granger and Newbold 1974).
+    """
+    order = np.argsort(rows.position)
+    values, within = np.column_stack([predicted, rows.y[:, 0]])[order], np.diff(rows.group[order]) == 0
+    if not len(steps := np.diff(values, axis=0)[within]):
+        return False, False
+    # A few large steps would otherwise be all that the test sees.
+    centred = steps - np.median(steps, axis=0)
+    products = np.prod(np.tanh(centred / or_one(np.median(np.abs(centred), axis=0))), axis=1)
+    lag_one = 1 - np.mean(steps**2, axis=0) / or_one(2 * values.var(axis=0))
+    return bool(products.sum() > _STEPS_MARGIN * np.linalg.norm(products)), bool((lag_one > _SMOOTH).all())
 
 
 def _beats(losses: Array, baseline: Array, task: Task, margin: float, share: float) -> bool:

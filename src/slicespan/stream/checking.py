@@ -9,6 +9,8 @@ from ..core.chunk import Chunk
 from ..model.model import Model
 from ..model.predictor import MAX_CLASSES
 from ..model.schema import Schema
+from ..options import is_auto
+from ..reduce.reducer import Reducer
 from .causes import likely_cause
 from .extent import Extent
 from .forecast import Forecaster, Trial
@@ -69,7 +71,9 @@ def _has_too_many_classes(state: StreamState, rows: Chunk, schema: Schema) -> bo
     return schema.labels and len(np.union1d(rows.y, [] if known is None else known)) > MAX_CLASSES
 
 
-def learn(state: StreamState, check: Check, rows: Chunk, directions: Array, schema: Schema) -> None:
+def learn(
+    state: StreamState, check: Check, rows: Chunk, directions: Array, schema: Schema, reducer: Reducer
+) -> None:
     """Call this once the block stands in the history."""
     table = state.history.table
     # One block in other units must change nothing. A second like it shows that the range has moved.
@@ -79,7 +83,11 @@ def learn(state: StreamState, check: Check, rows: Chunk, directions: Array, sche
     if state.options.link is None or _has_too_many_classes(state, rows, schema):
         state.forecaster = state.inherited = None
     elif check.forecaster is None or check.trial is None:
-        state.forecaster = Forecaster.begun(rows, directions, schema.labels or schema.truth, state.inherited)
+        # A penalty that the user chose, as for noise that these rows lack, must hold for the prediction too.
+        bound = reducer.noise is not None or not is_auto(reducer.penalty)
+        state.forecaster = Forecaster.begun(
+            rows, directions, schema.labels or schema.truth, bound, state.inherited
+        )
         state.inherited = None
     else:
         stuck = check.forecaster.outputs.classes is None and not np.ptp(rows.y, axis=0).all()

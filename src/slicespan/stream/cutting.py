@@ -25,6 +25,12 @@ class KeyedRows(NamedTuple):
     #: The value of the column that the block was cut by.
     key: str | None = None
 
+    def name(self) -> str | None:
+        """Return the key or, where each row's label stands in for its group, the first and the last of those."""
+        if self.key is not None or self.rows.group is None:
+            return self.key
+        return " to ".join(dict.fromkeys(str(label).strip()[:40] for label in self.rows.group[[0, -1]]))
+
 
 class BlockOfFile(MemorySource):
     """Rows of a file that is being read, with the names of their labels."""
@@ -50,7 +56,12 @@ class BlockOfFile(MemorySource):
 
 
 def new_blocks(
-    source: FileSource, size: int | None, by: str | None, repeats: Repeats, on_wait: Callable[[], None]
+    source: FileSource,
+    size: int | None,
+    by: str | None,
+    label: str | None,
+    repeats: Repeats,
+    on_wait: Callable[[], None],
 ) -> Iterator[KeyedRows]:
     """Yield a file's new rows as one block, as blocks of `size` complete rows, or as a block for each value of `by`.
 
@@ -60,7 +71,7 @@ def new_blocks(
     if (size or by) and source.tables[0].can_reopen:
         # Read it through first, so that a fault near its end refuses the file before any of it is taken in.
         keys = [key for key, _ in groupby(run.key for run in _runs(source, by))]
-    runs = _runs(source, by, on_wait)
+    runs = _runs(source, by, label, on_wait)
     if by is None:
         yield from _sized(repeats.new_rows(run.rows for run in runs), size or sys.maxsize)
         return
@@ -79,13 +90,15 @@ def new_blocks(
 
 
 def _runs(
-    source: FileSource, by: str | None, on_wait: Callable[[], None] = lambda: None
+    source: FileSource, by: str | None, label: str | None = None, on_wait: Callable[[], None] = lambda: None
 ) -> Iterator[KeyedRows]:
     """Yield runs of rows that share their value of `by`."""
-    for batch in source.screened([by] if by else []):
+    for batch in source.screened([name] if (name := by or label) else []):
         if not source.tables[0].can_reopen and source.running_audit:
             source.running_audit.placeholders.refuse()
         rows = batch.rows
+        if label and not by and rows.n_rows:
+            rows = rows._replace(group=_carried_text(batch).to_numpy(zero_copy_only=False))
         if by is None or not rows.n_rows:
             yield from [KeyedRows(rows)] * bool(rows.n_rows)
         else:
@@ -94,10 +107,14 @@ def _runs(
             on_wait()
 
 
+def _carried_text(batch: Screened) -> pa.Array:
+    column = batch.carried[0] if batch.kept is None else batch.carried[0].filter(batch.kept)
+    return column.cast(pa.string()).fill_null("")
+
+
 def _by_key(batch: Screened) -> Iterator[KeyedRows]:
     rows = batch.rows
-    column = batch.carried[0] if batch.kept is None else batch.carried[0].filter(batch.kept)
-    encoded = column.cast(pa.string()).fill_null("").dictionary_encode()
+    encoded = _carried_text(batch).dictionary_encode()
     codes, keys = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
     starts = np.flatnonzero(np.diff(codes, prepend=-1)).tolist()
     for first, last in zip(starts, [*starts[1:], len(codes)]):

@@ -66,7 +66,13 @@ class RecentErrors:
             _FAR_SHIFT, _USUAL_SHIFTS * np.sort(self.shifts)[int(0.75 * len(self.shifts))]
         ):
             allowed = np.log(_RATIO_WITH_CAUSE)
-        return own - self.usual - allowed - _STANDARD_ERRORS * standard_error
+        # The first block's errors come from its own halves, which are more alike than two blocks are.
+        return (
+            own
+            - self.usual
+            - allowed * (2 if len(self.typical) == 1 else 1)
+            - _STANDARD_ERRORS * standard_error
+        )
 
     def plus(self, predicted: Array, sizes: Array, shift: float) -> "RecentErrors":
         rows = np.linspace(0, len(sizes) - 1, min(len(sizes), _ROWS_KEPT)).astype(int)

@@ -53,6 +53,8 @@ class Forecaster:
     errors: RecentErrors
     #: What a row's weight is divided by.
     unit_weight: float
+    #: Whether only the fits on the indices count.
+    bound: bool
     #: The sums of the latest block, if it was far off. They count only if the next one is too.
     aside: Normal | None = None
     #: The link of a state of format version 1. It is one more fit, until the others have overtaken it.
@@ -60,7 +62,7 @@ class Forecaster:
 
     @classmethod
     def begun(
-        cls, rows: Chunk, directions: Array, classifies: bool, inherited: OnIndices | None
+        cls, rows: Chunk, directions: Array, classifies: bool, bound: bool, inherited: OnIndices | None
     ) -> "Forecaster":
         rows = distinct_rows(thinned(rows, _MOST_ROWS))
         outputs = Outputs.of(rows.y, classifies)
@@ -81,6 +83,7 @@ class Forecaster:
             regrets,
             RecentErrors.none(len(outputs.centre)),
             float(rows.weights.mean()),
+            bound,
             None,
             inherited,
         )
@@ -89,6 +92,9 @@ class Forecaster:
     @property
     def weights(self) -> Array:
         weights = (self.regrets / self.regrets.min(axis=0)) ** _POWER
+        if self.bound:
+            n_fits = self.on_columns.n_fits + self.on_indices.n_fits
+            weights[: N_SCALES * n_fits].reshape(N_SCALES, n_fits, -1)[:, : self.on_columns.n_fits] = 0
         return weights / weights.sum(axis=0)
 
     def each(self, X: Array, values: Array) -> Array:

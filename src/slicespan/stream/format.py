@@ -157,6 +157,7 @@ _FORECASTER = Record(
         shifts=Numbers(None),
     ),
     unit_weight=NUMBER,
+    bound=FLAG,
     aside=Maybe(Record(Normal, gram=Numbers("features", "features"), moments=Numbers("features", None))),
     inherited=Maybe(ON_INDICES),
 )

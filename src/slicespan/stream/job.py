@@ -58,6 +58,7 @@ def update_stream(
     method: str | None = None,
     block_size: int | None = None,
     block_by: str | None = None,
+    label: str | None = None,
     outputs: Iterable[Path] = (),
     on_block: Callable[[Record, str], None] = lambda record, line: None,
     on_note: Callable[[str], None] = lambda note: None,
@@ -81,6 +82,8 @@ def update_stream(
         Cut each file into blocks of this many complete rows.
     block_by : str, optional
         Or make a block of each value of this column.
+    label : str, optional
+        A column whose first and last value name each block. The default is the first column of dates.
     outputs : list of paths, optional
         Files that the caller will write afterwards. The run is refused if one would replace an input.
     on_block : callable, optional
@@ -112,7 +115,9 @@ def update_stream(
         # A killed run may have left a draft. Under the lock, no other run is writing one.
         for draft in real.parent.glob(f".{glob.escape(real.name)}.????????.part"):
             draft.unlink()
-        run = _Run(path, method, options, _Cut(block_size, block_by), _Reporting(on_block, on_note, command))
+        run = _Run(
+            path, method, options, _Cut(block_size, block_by, label), _Reporting(on_block, on_note, command)
+        )
         for file in _in_natural_order(found):
             run.take_file(file)
     finally:
@@ -134,6 +139,7 @@ def _in_natural_order(files: list[Found]) -> list[Found]:
 class _Cut(NamedTuple):
     size: int | None
     by: str | None
+    label: str | None
 
 
 class _Reporting(NamedTuple):
@@ -199,7 +205,7 @@ class _Run:
 
     def _open(self, file: Found) -> FileSource:
         reading = self.reading
-        exclude = [*as_list(reading.get("exclude")), *as_list(self.cut.by)]
+        exclude = [*as_list(reading.get("exclude")), *as_list(self.cut.by), *as_list(self.cut.label)]
         if self.model is None:
             reading = reading.copy()
             reading["exclude"] = exclude
@@ -248,11 +254,21 @@ class _Run:
         repeats = Repeats(
             ledger := self.model.stream.intake.ledger if self.model and self.model.stream else Ledger()
         )
-        blocks, model = new_blocks(source, *self.cut, repeats, self._save_unreported), self.model
+        blocks, model = (
+            new_blocks(
+                source,
+                self.cut.size,
+                self.cut.by,
+                self.cut.label or _date_column(source),
+                repeats,
+                self._save_unreported,
+            ),
+            self.model,
+        )
         if model is None:
             # A pipe cannot be read twice, so its first block stands for it.
             opening = [] if source.tables[0].can_reopen else list(islice(blocks, 1))
-            seen = BlockOfFile(source, opening[0].rows) if opening else source
+            seen = BlockOfFile(source, opening[0].rows._replace(group=None)) if opening else source
             if not (opening or source.tables[0].can_reopen):
                 raise NoRows()
             model, blocks = (
@@ -264,7 +280,8 @@ class _Run:
         model = replace(model, design=replace(model.design, roles=source.roles))
         assert model.stream is not None
         history, first = model.stream.history, len(self.records)
-        for rows, key in blocks:
+        for cut in blocks:
+            rows, key = cut.rows._replace(group=None), cut.name()
             before, block = len(history), BlockOfFile(source, rows)
             origin = place(Path(label).name, key)
             self.model = model = with_block(model, self.reducer, self.asked, block, origin=origin) or model
@@ -329,6 +346,10 @@ class _Run:
         for record in self.records[self._reported :]:
             self.report.block(record, block_line(record))
         self._reported = len(self.records)
+
+
+def _date_column(source: FileSource) -> str | None:
+    return next((name for name, kind in source.tables[0].kinds.items() if kind == "date"), None)
 
 
 def _design_options(roles: Roles) -> dict[str, Any]:

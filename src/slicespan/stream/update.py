@@ -150,7 +150,7 @@ def _add_block(
         if (estimate := state.combiner.estimate(block, state.history, rules)) is not None:
             current = _as_reduction(estimate, before, state)
     if current is not None:
-        learn(state, check, rows, current.components, schema)
+        learn(state, check, rows, current.components, schema, reducer)
     return current
 
 

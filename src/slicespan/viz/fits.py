@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from ..core.arrays import Array
 from ..errors import DataError
 from ..model.model import Fitted, model_of
 from ..model.schema import band_runs, numeric_axis
@@ -42,6 +43,13 @@ def eigenvalues(model: Fitted, *, choice: Any = None, ax: Axes | None = None) ->
     return ax
 
 
+def _interleaved(axis: Array) -> Array:
+    """Say which bands are from two detectors in turn, as their uneven steps show. A line through those would zigzag."""
+    steps = np.abs(np.diff(axis))
+    uneven = np.pad(np.abs(np.diff(steps)) > 0.3 * np.maximum(steps[1:], steps[:-1]), 1)
+    return np.convolve(np.convolve(uneven, np.ones(7), "same") >= 4, np.ones(5), "same") > 0
+
+
 def loadings(model: Fitted, *, component: int = 0, intervals: Any = None, ax: Axes | None = None) -> Axes:
     """Plot a direction's standardised loadings: as bars or, where the names are a numeric axis, as a curve.
 
@@ -62,8 +70,11 @@ def loadings(model: Fitted, *, component: int = 0, intervals: Any = None, ax: Ax
     if axis is not None and len(names) > (2 * _MOST_BARS if counted else _FEWEST_BANDS):
         ax = prepared(ax, "column" if counted else f"wavelength ({names[0]} to {names[-1]})", label)
         # A line is not drawn across bands that were left out, nor from one detector to the next.
+        mixed, colour = _interleaved(axis), PALETTE[component % 8]
+        if mixed.any():
+            ax.plot(axis[mixed], values[mixed], ".", color=colour, markersize=2)
         for run in np.split(np.arange(len(axis)), band_runs(axis)[1:]):
-            ax.plot(axis[run], values[run], color=PALETTE[component % 8], linewidth=1)
+            ax.plot(axis[run], np.where(mixed, np.nan, values)[run], color=colour, linewidth=1)
             if margins is not None:
                 ax.fill_between(
                     axis[run],

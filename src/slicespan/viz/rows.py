@@ -26,6 +26,7 @@ from .style import (
     frame,
     literal,
     prepared,
+    spread_out,
 )
 
 _LINK_ROWS = 20_000
@@ -53,7 +54,8 @@ def index(
         raise DataError(
             f"component counts from 0, and the model has {indices.shape[1]}: {component} is out of range."
         )
-    ax, z = prepared(ax, f"index {component + 1}", target), indices[:, component]
+    ax = prepared(ax, f"index {component + 1}", target)
+    z = spread_out(ax.xaxis, indices[:, component])
     if not _is_numeric(y):
         names, codes = np.unique(y.astype(str), return_inverse=True)
         cloud(
@@ -71,7 +73,7 @@ def index(
     rows = distinct_rows(thinned(Chunk(z[inside, None], y[inside]), _LINK_ROWS))
     grid = np.linspace(rows.X.min(), rows.X.max(), 200)
     ax.plot(grid, smooth(rows, 1, 20)[0](grid[:, None])[:, 0], color=RED, linewidth=2, label="mean")
-    ax.legend(loc="upper left", framealpha=0.9, edgecolor="none")
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0, frameon=False, fontsize="small")
     return ax
 
 
@@ -80,7 +82,8 @@ def plane(model: Fitted, X: Any, y: Any, *, target: str = "y", ax: Axes | None =
     indices, y = _indices_and_response(model, X, y)
     if indices.shape[1] < 2:
         raise DataError("The model has one index. Fit it with n_components=2, or use plot.index.")
-    ax, (first, second) = prepared(ax, "index 1", "index 2"), indices[:, :2].T
+    ax = prepared(ax, "index 1", "index 2")
+    first, second = map(spread_out, (ax.xaxis, ax.yaxis), indices.T)
     inside, limits = frame(ax, first, second)
     if not _is_numeric(y):
         names, counts = np.unique(y.astype(str), return_counts=True)

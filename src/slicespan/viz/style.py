@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 
 from ..core.arrays import Array
 from ..tables import printable
@@ -15,6 +16,8 @@ Limits = tuple[float, float, float, float]
 COLOUR_MAP = "viridis"
 #: Beyond this many rows, points give way to a density.
 MOST_POINTS = 3000
+# The densest rows, this percentage of them, fill a narrow strip if they take under this share of the view.
+_STRIP_PERCENT, _NARROW = 30, 0.05
 
 
 def prepared(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
@@ -42,6 +45,28 @@ def bulk(values: Array) -> tuple[float, float]:
     return low - margin, high + margin
 
 
+def spread_out(axis: Axis, values: Array) -> Array:
+    """Return where to draw values along an axis. If most would fill a narrow strip, it is stretched there, by asinh."""
+    low, high = bulk(values)
+    points = np.quantile(values, np.linspace(0, 1, 101), method="nearest")
+    first = int(np.argmin(points[_STRIP_PERCENT:] - points[:-_STRIP_PERCENT]))
+    centre, width = points[first + _STRIP_PERCENT // 2], points[first + _STRIP_PERCENT] - points[first]
+    if not 1e-6 * (high - low) < width < _NARROW * (high - low):
+        return values
+
+    def place(own: Any) -> Array:
+        return np.arcsinh((own - centre) / width)
+
+    ends = bulk(placed := place(values))
+    wanted = centre + width * np.sinh(np.linspace(*ends, 13)[1::2])
+    # Each tick is rounded to a digit finer than its distance from its neighbours.
+    digits = -np.floor(np.log10(np.gradient(wanted) / 2)).astype(int)
+    ticks = np.array([round(tick, count) + 0.0 for tick, count in zip(wanted, digits)])
+    axis.set_ticks(place(ticks), [f"{tick:g}".replace("-", "−") for tick in ticks])
+    axis.set_label_text(f"{axis.get_label_text()} (asinh scale)")
+    return placed
+
+
 def frame(ax: Axes, x: Array, y: Array, limits: Limits | None = None) -> tuple[Array, Limits]:
     """Set the view to the bulk, say how many rows fall outside it, and return those inside and the limits."""
     limits = limits or (*bulk(x), *bulk(y))
@@ -51,14 +76,14 @@ def frame(ax: Axes, x: Array, y: Array, limits: Limits | None = None) -> tuple[A
         note = f"{np.sum(~inside):,} of {len(x):,} rows lie outside the view"
         ax.annotate(
             note,
-            (1, 0),
-            xytext=(-2, 4),
-            xycoords="axes fraction",
+            (0.5, 0),
+            xytext=(0, -2),
+            xycoords=ax.xaxis.label,
             textcoords="offset points",
-            ha="right",
+            ha="center",
+            va="top",
             size="x-small",
             color="0.35",
-            bbox={"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1},
         )
     return inside, limits
 
