@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 from matplotlib.figure import Figure
-from sklearn.cross_decomposition import PLSRegression
+from scipy.signal import lfilter
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from statsmodels.regression import dimred
 
 import slicespan as ss
@@ -29,11 +30,16 @@ def gram(X, y):
     return X.T @ X
 
 
+def classes(y):
+    return np.digitize(y, [0.5, 2])
+
+
 PEERS = {
     "statsmodels' SIR": partial(statsmodels_sir, n_slices=20),
     "statsmodels' SAVE": lambda X, y: dimred.SAVE(y, X).fit(slice_n=len(y) // 10),
     "statsmodels' PHD": lambda X, y: dimred.PHD(y, X).fit(resid=True),
-    "one PLS fit": lambda X, y: PLSRegression(10).fit(X, y),
+    "one boosting fit": lambda X, y: HistGradientBoostingRegressor().fit(X, y),
+    "one boosting fit to classes": lambda X, y: HistGradientBoostingClassifier().fit(X, classes(y)),
     "XᵀX": gram,
 }
 ESTIMATORS = {
@@ -46,7 +52,9 @@ ESTIMATORS = {
     "MSIR": "XᵀX",
     "SparseSIR": "XᵀX",
     "StreamSIR": "XᵀX",
-    "SIRRegressor": "one PLS fit",
+    "RefinedSIR": "statsmodels' SIR",
+    "SIRRegressor": "one boosting fit",
+    "SIRClassifier": "one boosting fit to classes",
 }
 quick = partial(seconds, repeats=50, budget=0.3)
 
@@ -77,13 +85,17 @@ def estimators(samples, paths, marks):
     for name, yardstick in ESTIMATORS.items():
         kind, in_memory = getattr(ss, name), name in ("MSIR", "SparseSIR", "StreamSIR")
         for interface, inputs in list(interfaces.items())[: 2 if in_memory else 3]:
+            inputs = [(X, classes(y)) for X, y in inputs] if kind is ss.SIRClassifier else inputs
             report(
                 f"{name}, {interface}",
                 [partial(kind().fit, *own) for own in inputs],
                 yardstick,
                 marks[yardstick],
             )
-        jobs = [lambda path=path, kind=kind: kind().fit(ss.scan(path, target="y")) for path in paths]
+        roles = {"target": "label", "exclude": "y"} if kind is ss.SIRClassifier else {"target": "y"}
+        jobs = [
+            lambda path=path, kind=kind, roles=roles: kind().fit(ss.scan(path, **roles)) for path in paths
+        ]
         report(f"{name}, file", jobs, "reading it", marks["reading it"])
         if name in ("SIR", "SAVE", "PHD"):
             # statsmodels leaves the dimension to its user.
@@ -93,6 +105,32 @@ def estimators(samples, paths, marks):
                 yardstick,
                 marks[yardstick],
             )
+
+
+def options(samples, paths, marks):
+    table("Options", "fit", *HEADINGS)
+    designs = {
+        "`add` and `where`": {"add": ["u=x0-x1", "v=log1p(abs(x2))"], "exclude": "x0", "where": "x3 < 2"},
+        "`categorical`": {"categorical": "label"},
+        "`fill`": {"fill": True},
+    }
+    for name, design in designs.items():
+        jobs = [
+            lambda path=path, design=design: ss.SIR().fit(ss.scan(path, target="y", **design))
+            for path in paths
+        ]
+        report(f"SIR, file, {name}", jobs, "reading it", marks["reading it"])
+    calls = {
+        "SIR, groups": lambda X, y: ss.SIR().fit(X, y, groups=np.arange(len(y)) // 5),
+        "SIR, relative weights": lambda X, y: ss.SIR().fit(X, y, 1 / (1 + y**2)),
+        "StreamSIR, `link=None`": ss.StreamSIR(link=None).fit,
+    }
+    for name, call in calls.items():
+        report(name, [partial(call, *own) for own in samples], "XᵀX", marks["XᵀX"])
+    serial = [(lfilter([1], [1, -0.9], X, axis=0), lfilter([1], [1, -0.9], y)) for X, y in samples]
+    report("SIR, rows in time order", [partial(ss.SIR().fit, *own) for own in serial], "XᵀX", marks["XᵀX"])
+    jobs = [partial(ss.SIRRegressor().fit, X, np.column_stack([y, X[:, 3] ** 2 + y])) for X, y in samples]
+    report("SIRRegressor, two responses", jobs, "one boosting fit", marks["one boosting fit"])
 
 
 def in_batches(X, y):
@@ -105,12 +143,14 @@ def functions(samples, marks, folder):
     table("Other functions", "call", *HEADINGS)
     student, regressor, sir = (kind().fit(*samples[1]) for kind in (ss.StudentSIR, ss.SIRRegressor, ss.SIR))
     stream = ss.StreamSIR().fit(*samples[1])
+    classifier = ss.SIRClassifier().fit(samples[1][0], classes(samples[1][1]))
     few = {"n_resamples": 20}
     calls = {
         "transform": lambda X, y: sir.transform(X),
         "predict": lambda X, y: regressor.predict(X),
         "predict_interval": lambda X, y: regressor.predict_interval(X),
         "is_outside": lambda X, y: regressor.is_outside(X),
+        "predict_proba": lambda X, y: classifier.predict_proba(X),
         "row_weights": student.row_weights,
         "StreamSIR.predict": lambda X, y: stream.predict(X),
         "Preprocess": lambda X, y: ss.Preprocess().fit_transform(X),
@@ -172,6 +212,9 @@ def plots(samples):
         "stability": ss.subset_stability([ss.SIR(), ss.StudentSIR()], X, y, subset_size=500),
         "stream_timeline": stream,
         "stream_weights": stream,
+        "stream_errors": stream,
+        "held_out": ss.SIRRegressor().fit(X, y),
+        "calibration": ss.SIRClassifier().fit(X, classes(y)),
     }.items():
         row(name, duration(quick(partial(drawn, getattr(ss.plot, name), subject))))
     row("empty axes", duration(quick(partial(drawn, lambda ax: None))))
@@ -223,6 +266,36 @@ def commands(paths, marks, folder):
         "predict": lambda path: ["predict", model, path, "-o", folder / "out.csv"],
         "report": lambda path: ["report", model, path],
         "stream": lambda path: ["stream", path.with_suffix(".state"), path, *target, "--block-size", 1000],
+        "stream --no-link": lambda path: [
+            "stream",
+            path.with_suffix(".bare"),
+            path,
+            *target,
+            "--block-size",
+            1000,
+            "--no-link",
+        ],
+        "fit -o, classes": lambda path: [
+            "fit",
+            path,
+            "--target",
+            "label",
+            "--exclude",
+            "y",
+            "-o",
+            folder / "classes",
+        ],
+        "fit --target-file": lambda path: [
+            "fit",
+            path.with_suffix(".x.parquet"),
+            *target,
+            "--method",
+            "sir",
+            "--target-file",
+            path.with_suffix(".y.parquet"),
+            "--on",
+            "id",
+        ],
         "dimension": lambda path: ["dimension", path, *target],
         "evaluate": lambda path: ["evaluate", path, *target],
     }
@@ -245,10 +318,17 @@ def main():
         folder = Path(name)
         paths = [folder / f"{n}.parquet" for n in SIZES]
         for path, (X, y) in zip(paths, samples):
-            pd.DataFrame(X).add_prefix("x").assign(y=y).to_parquet(path)
+            pd.DataFrame(X).add_prefix("x").assign(
+                y=y, label=np.array(["low", "middle", "high"])[classes(y)]
+            ).to_parquet(path)
+            pd.DataFrame(X).add_prefix("x").assign(id=np.arange(len(y))).to_parquet(
+                path.with_suffix(".x.parquet")
+            )
+            pd.DataFrame({"id": np.arange(len(y)), "y": y})[::-1].to_parquet(path.with_suffix(".y.parquet"))
         marks = {title: [quick(partial(peer, *own)) for own in samples] for title, peer in PEERS.items()}
         marks["reading it"] = [quick(partial(pq.read_table, path)) for path in paths]
         estimators(samples, paths, marks)
+        options(samples, paths, marks)
         functions(samples, marks, folder)
         plots(samples)
         shapes()

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from slicespan import SIR, StudentSIR
+from slicespan import SIR, RefinedSIR, StudentSIR
 from tests import textbook
 
 from .timing import catalogue, duration, peak_bytes, row, seconds, sliced_lda, statsmodels_sir, table
@@ -46,3 +46,10 @@ def main():
             duration(plain),
             f"{plain / ours:.1f}×",
         )
+
+    table("Against plain SIR, t₅ predictors, default settings", "fit", "time", "SIR", "ratio")
+    X, y = catalogue(400_000, 44, "student")
+    plain = seconds(partial(SIR().fit, X, y))
+    for kind in (StudentSIR, RefinedSIR):
+        ours = seconds(partial(kind().fit, X, y))
+        row(f"{kind.__name__}, 400,000 × 44", duration(ours), duration(plain), f"{ours / plain:.1f}×")

@@ -2,18 +2,19 @@
 
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from slicespan import StreamSIR, save
+from slicespan import SIR, StreamSIR, save
 from slicespan.datasets import make_stream
 
 from .timing import duration, row, seconds, statsmodels_sir, table
 
 
-def follow(blocks):
-    stream = StreamSIR()
+def follow(blocks, **options):
+    stream = StreamSIR(**options)
     for X, y, _ in blocks:
         stream.partial_fit(X, y)
     return stream
@@ -23,15 +24,25 @@ def main():
     table("Streams", "measure", "StreamSIR", "yardstick", "ratio")
     blocks = make_stream(n_blocks=200, block_size=2000, random_state=0)
     X, y = (np.concatenate([block[k] for block in blocks]) for k in (0, 1))
-    ours = seconds(lambda: follow(blocks), 3)
     peer = seconds(
         lambda: [statsmodels_sir(X[:end], y[:end], 20) for end in range(2000, len(y) + 1, 2000)], 1
     )
+    for link in ("auto", None):
+        ours = seconds(partial(follow, blocks, link=link), 3)
+        name = "200 blocks of 2,000 × 20" + ", `link=None`" * (link is None)
+        row(name, duration(ours), f"statsmodels on the union: {duration(peer)}", f"{peer / ours:.0f}× faster")
+    random = np.random.default_rng(0)
+    shapes = random.normal(size=(8, 5000)).cumsum(axis=1) / 50
+    wide = [
+        (F @ shapes + random.normal(size=(100, 5000)), F[:, 0], None)
+        for F in random.normal(size=(20, 100, 8))
+    ]
+    ours, batch = seconds(partial(follow, wide), 3) / len(wide), seconds(partial(SIR().fit, *wide[0][:2]))
     row(
-        "200 blocks of 2,000 × 20",
+        "a block of 100 × 5,000",
         duration(ours),
-        f"statsmodels on the union: {duration(peer)}",
-        f"{peer / ours:.0f}× faster",
+        f"a batch fit: {duration(batch)}",
+        f"{ours / batch:.1f}× the cost",
     )
 
     stream, times, sizes = StreamSIR(), [], {}
@@ -43,7 +54,7 @@ def main():
             if number in (100, 10_000):
                 save(stream, Path(folder) / "state")
                 sizes[number] = (Path(folder) / "state").stat().st_size
-    early, late = np.mean(times[50:150]), np.mean(times[-100:])
+    early, late = np.median(times[50:150]), np.median(times[-100:])
     row(
         "block 10,000 of 200 × 20",
         duration(late),

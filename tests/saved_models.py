@@ -48,6 +48,22 @@ def from_the_command_line():
         return ss.load(state)
 
 
+def spectra(X, n_bands):
+    """Four peaks with the columns' heights, on a sloping baseline, and a little noise."""
+    bands = np.linspace(0, 3, n_bands)
+    values = X.to_numpy() @ np.exp(-((bands - np.arange(4)[:, None]) ** 2)) + 3 * bands
+    return pd.DataFrame(values + 0.02 * np.sin(1e3 * values)).add_prefix("nm")
+
+
+def with_a_design():
+    X, y = rows(0)
+    table = X.assign(y=y, c=X.c.mask(X.index % 30 == 0), d=np.sign(X.d))
+    with tempfile.TemporaryDirectory() as folder:
+        table.to_csv(path := Path(folder) / "t.csv", index=False)
+        options = {"add": "e=a*b", "where": "a < 4", "categorical": "d", "fill": True}
+        return ss.SIRRegressor(preprocess="asinh").fit(ss.scan(path, target="y", **options))
+
+
 def kinds():
     X, y = rows(0)
     plain = [
@@ -60,6 +76,7 @@ def kinds():
         "MSIR",
         "SparseSIR",
         "SIRRegressor",
+        "RefinedSIR",
     ]
     return {name: lambda name=name: getattr(ss, name)().fit(X, y) for name in plain} | {
         "one-pass": lambda: ss.SIR().partial_fit(X, y),
@@ -73,6 +90,15 @@ def kinds():
         "command-line-state": from_the_command_line,
         "regimes": lambda: follow(ss.StreamSIR(ss.SIR(1, n_slices=8))),
         "adaptive": lambda: follow(ss.StreamSIR(ss.SIR(1, n_slices=8), combine="adaptive")),
+        "classifier": lambda: ss.SIRClassifier().fit(
+            X, np.array(["low", "middle", "high"])[np.digitize(y, [0, 1])]
+        ),
+        "two-responses": lambda: ss.SIRRegressor().fit(X, np.column_stack([y, X.c**2])),
+        "bound": lambda: ss.SIRRegressor(ss.SIR(1)).fit(X, y),
+        "design": with_a_design,
+        "spectra": lambda: ss.SIRRegressor().fit(spectra(X[:40], 24), y[:40]),
+        "wide-stream": lambda: ss.StreamSIR(link=None).fit(spectra(X[:40], 301), y[:40]),
+        "class-stream": lambda: ss.StreamSIR().fit(X, y > 0).partial_fit(X[::-1] + 0.1, y[::-1] > 0),
     }
 
 
@@ -81,10 +107,14 @@ def outputs(model, wanted=None):
     X, y = rows(5)
     last = model.steps[-1][1] if hasattr(model, "steps") else model
     assert "Eigenvalues" in str(last.summary())
+    X = spectra(X, last.n_features_in_) if last.n_features_in_ > 5 else X
+    X = X.assign(d=np.sign(X.d)) if last.n_features_in_ == 5 else X
+    y = y > 0 if hasattr(last, "classes_") else y
     found = {
         name: getattr(model, name)(X[:3])
         for name in ("transform", "predict", "predict_proba", "predict_interval", "is_outside")
         if hasattr(model, name)
+        and (name == "transform" or last.get_params().get("link", True))
         and name in (wanted or [name])
         and (name != "predict_interval" or not hasattr(model, "classes_"))
     }
@@ -97,7 +127,7 @@ def outputs(model, wanted=None):
         found["row_weights"] = model.row_weights(X[:3], y[:3])
     if hasattr(model, "partial_fit"):
         found["continued"] = model.partial_fit(X, y).components_
-    return {name: np.asarray(values, dtype=float).tolist() for name, values in found.items()}
+    return {name: np.asarray(values).tolist() for name, values in found.items()}
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@ import io
 import json
 import pickle
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -22,14 +23,19 @@ from slicespan import (
     ModelFileError,
     Preprocess,
     SIRRegressor,
+    SlicespanError,
     StreamSIR,
     StudentSIR,
     load,
+    load_model,
     save,
+    summarize,
 )
 from slicespan.datasets import make_model, make_stream
+from slicespan.model.format import VERSION
 
 SAVED = Path(__file__).parent / "saved"
+FILES = sorted(SAVED.glob("v*/*.npz"))
 
 
 @pytest.fixture
@@ -49,13 +55,23 @@ def test_loaded_equals_saved(kind, n, frame, path):
     assert str(loaded.summary()) == str(model.summary())
 
 
-@pytest.mark.parametrize("name", kinds())
-@pytest.mark.parametrize("version", sorted(folder.name for folder in SAVED.glob("v*")))
-def test_files_of_every_released_format_open_whole(name, version):
-    expected = json.loads((SAVED / version / "expected.json").read_text())[name]
-    found = outputs(load(SAVED / version / f"{name}.npz"), expected)
+def test_the_current_format_has_a_saved_file_of_each_kind():
+    assert {path.stem for path in (SAVED / f"v{VERSION}").glob("*.npz")} == set(kinds())
+
+
+@pytest.mark.parametrize("file", FILES, ids=lambda file: f"{file.parent.name}-{file.stem}")
+def test_files_of_every_released_format_open_whole(file):
+    expected = json.loads(file.with_name("expected.json").read_text())[file.stem]
+    found = outputs(model := load(file), expected)
     for key, values in expected.items():
-        np.testing.assert_allclose(found[key], values, rtol=1e-6, atol=1e-9, err_msg=key)
+        if isinstance(values[0], str):
+            assert found[key] == values
+        else:
+            # A stream's waves are in single precision, whose cosine differs between processors.
+            coarse = isinstance(model, StreamSIR) and key.startswith("predict") and file.parent.name != "v1"
+            np.testing.assert_allclose(
+                found[key], values, rtol=1e-6, atol=1e-4 if coarse else 1e-9, err_msg=key
+            )
 
 
 @pytest.mark.parametrize("combine", ["regimes", "adaptive"])
@@ -161,13 +177,13 @@ def nodes(tree):
 
 @settings(max_examples=300)
 @given(
-    st.sampled_from(sorted(kinds())),
+    st.sampled_from(FILES),
     st.integers(0, 10**6),
-    st.sampled_from([None, "bytes", -1, 10**30, "x", [], {}, {"array": "a0"}]),
+    st.sampled_from([None, "bytes", -1, 10**30, 0, 3, "x", "a1", "a5", [], {}, {"array": "a0"}, "member"]),
 )
-def test_a_damaged_file_loads_or_raises_only_our_error(tmp_path_factory, name, seed, value):
+def test_a_damaged_file_loads_or_raises_only_our_error(tmp_path_factory, file, seed, value):
     path, random = tmp_path_factory.mktemp("fuzz") / "model", np.random.default_rng(seed)
-    content = np.frombuffer((SAVED / "v1" / f"{name}.npz").read_bytes(), np.uint8).copy()
+    content = np.frombuffer(file.read_bytes(), np.uint8).copy()
     if value == "bytes":
         content[random.integers(len(content), size=3)] ^= 0x55
     path.write_bytes(content.tobytes())
@@ -177,12 +193,26 @@ def test_a_damaged_file_loads_or_raises_only_our_error(tmp_path_factory, name, s
         parent, key = places[random.integers(len(places))]
         parent[key] = value
 
-    if value != "bytes":
+    if value == "member":
+        with np.load(path) as arrays:
+            member = random.choice(sorted(set(arrays) - {"header"}))
+            np.save(
+                buffer := io.BytesIO(),
+                arrays[member][..., : random.choice([0, -1])] if arrays[member].ndim else 0,
+            )
+        rewrite(path, **{f"{member}.npy": buffer.getvalue()})
+    elif value != "bytes":
         rewrite(path, damage)
     try:
-        assert hasattr(load(path), "transform")
+        model = load_model(path)
     except ModelFileError as error:
         assert str(path) in str(error)
+        return
+    with suppress(SlicespanError), np.errstate(all="ignore"):
+        if model.method is not None:
+            assert "Eigenvalues" in str(summarize(model))
+        X = np.ones((2, model.first_design.inputs.n_features))
+        assert len(model.transform(X)) == len(model.excess(X)) == 2
 
 
 @pytest.mark.parametrize(
@@ -194,9 +224,9 @@ def test_a_released_state_still_knows_the_rows_that_it_took_in(folder, path):
     assert [(block["block"], block["n_rows"]) for block in blocks] == [(3, 240)]
 
 
-@pytest.mark.parametrize("name", ["StudentSIR", "SIRRegressor", "regimes", "pipeline", "command-line-state"])
+@pytest.mark.parametrize("name", ["StudentSIR", "SIRRegressor", "regimes", "design", "classifier"])
 def test_a_missing_field_is_an_error_that_names_it(name, path):
-    save(kinds()[name](), path)
+    path.write_bytes((SAVED / f"v{VERSION}" / f"{name}.npz").read_bytes())
     whole, header = path.read_bytes(), json.loads(np.load(path)["header"].tobytes())
     places = list(nodes(header["model"]))
     # A mapping's keys are data, such as options and the names of columns.

@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # The public names are in __init__.pyi, and load on first use: scikit-learn takes a second to import,
 # and `--help` should not wait for it.

@@ -1,4 +1,7 @@
+from contextlib import suppress
+
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -106,3 +109,23 @@ def test_any_text_is_refused_or_evaluates(text):
         assert str(error).startswith("In the expression")
     else:
         assert not np.isinf(expression.evaluate(dict.fromkeys(expression.columns(), A), 4)).any()
+
+
+def _trees(parts):
+    return st.one_of(
+        st.tuples(parts, st.sampled_from("+-*"), parts).map(lambda own: "({} {} {})".format(*own)),
+        st.tuples(st.sampled_from(["abs", "sin", "cos", "-"]), parts).map(lambda own: "{}({})".format(*own)),
+    )
+
+
+@given(st.recursive(st.sampled_from(["u", "g", "2", "0.5"]), _trees, max_leaves=12))
+def test_arithmetic_equals_pandas(text):
+    table = pd.DataFrame({"u": [0.3, -1.5, 2.0], "g": [1.0, 0.25, -3.0]})
+    found = parse(text).evaluate({name: table[name].to_numpy() for name in table}, 3)
+    np.testing.assert_allclose(found, table.eval(f"{text} + 0 * u", engine="python"), atol=1e-12)
+
+
+@given(st.text(max_size=30))
+def test_any_unicode_is_refused_or_parsed(text):
+    with suppress(OptionError):
+        assert parse(text).text == text

@@ -7,6 +7,7 @@ import textbook
 from helpers import TRUTH
 from hypothesis import given
 from hypothesis import strategies as st
+from saved_models import rows as formula_rows
 from scipy import linalg, stats
 from scipy.interpolate import BSpline
 
@@ -25,6 +26,30 @@ def test_results_equal_those_of_r(dr_fits, data):
         unit = model.components_ / np.linalg.norm(model.components_, axis=1, keepdims=True)
         signs = np.sign(np.sum(unit * fit["directions"], axis=1, keepdims=True))
         np.testing.assert_allclose(unit * signs, fit["directions"], atol=1e-10)
+
+
+#: From R's dr 3.0.11, as dr(y ~ a + b + c + d, method=…, nslices=6) on `formula_rows(0, 180)`.
+#: The eigenvalues, and the first direction.
+FROM_R = {
+    SIR: ([0.885190273829482, 0.029320690687406, 0.007759681424953, 0.001043011014820],
+          [-0.693178660057155, 0.719829318956892, -0.032148873561253, 0.017763635330839]),
+    SAVE: ([0.804090858188178, 0.599863240951272, 0.185809002522800, 0.105546464166159],
+           [0.711265576948658, -0.702830624968854, 0.011367012991779, -0.001087506058904]),
+    PHD: ([-0.145235925398956, 0.081142390689728, -0.014420459502232, -0.001985979905098],
+          [0.471270574039134, 0.144302558613482, -0.795493284956104, 0.352521277672957]),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("kind", FROM_R)
+def test_results_equal_those_of_r_on_rows_from_a_formula(kind):
+    (eigenvalues, direction), model = (
+        FROM_R[kind],
+        kind(1, **({} if kind is PHD else {"n_slices": 6})).fit(*formula_rows(0, 180)),
+    )
+    np.testing.assert_allclose(model.eigenvalues_, eigenvalues, atol=1e-9)
+    assert abs(model.components_[0] @ direction) == pytest.approx(
+        np.linalg.norm(model.components_), rel=1e-12
+    )
 
 
 def spline_columns(y):

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,11 @@ import slicespan
 
 from ..atomic import atomic_write
 from ..core.arrays import Array
-from ..errors import ModelFileError, OptionError
+from ..errors import DataError, ModelFileError, OptionError
 from .fields import Malformed, Place
 from .format import MODEL, VERSION
 from .model import Fitted, Model, model_of
+from .predictor_format import tried
 
 FilePath = str | os.PathLike[str]
 FORMAT = "slicespan-model"
@@ -107,11 +109,21 @@ def _read(archive: zipfile.ZipFile, file_size: int, path: Any) -> Model:
 
 def _try_out(model: Model) -> None:
     """Apply the model to one row, so that parts that do not fit together fail here and not in use."""
-    if model.reduction is not None:
-        if model.method is None or len(model.reduction.leading) < max(model.reduction.dimension, 1):
-            raise Malformed("the directions do not fit the dimension")
-        if model.predictor is not None:
-            model.predictor.predict(model.reduction.mean[None])
+    with np.errstate(all="ignore"), suppress(DataError):
+        model.encode(np.ones((1, model.first_design.inputs.n_features)))
+    if (reduction := model.reduction) is None:
+        return
+    if model.method is None or min(len(reduction.leading), len(reduction.eigenvalues)) < max(
+        reduction.dimension, 1
+    ):
+        raise Malformed("the directions do not fit the dimension")
+    for name, value in reduction.chosen.items():
+        if np.asarray(value).dtype.kind not in ("U" if name == "regularization" else "if") or (
+            name == "alpha" and np.ndim(value)
+        ):
+            raise Malformed(f"the chosen {name} is {value!r}")
+    if model.stream is not None and (model.stream.forecaster or model.stream.inherited):
+        tried(model.require_predictor())
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> Array:

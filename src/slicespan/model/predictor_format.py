@@ -131,20 +131,24 @@ PREDICTOR = Converted(
             )
         ),
     ),
-    reading=lambda predictor: _tried(predictor),
+    reading=lambda predictor: tried(predictor),
 )
 
 
-def _tried(predictor: Predictor) -> Predictor:
+def tried(predictor: Predictor) -> Predictor:
     """Apply it to one row, which shows whether its parts fit each other."""
     try:
         with np.errstate(all="ignore"):
             predicted = predictor.predict(X := predictor.centre[None])
             predictor.excess(X, predicted)
-            if not predictor.classes:
+            if any(response.calibration for response in predictor.responses):
                 predictor.bounds(0.01, X, predicted)
     except (ValueError, IndexError, TypeError, AssertionError) as error:
         raise Malformed(f"the predictor's parts do not fit each other ({error})") from None
     if predicted.shape != (1, len(predictor.classes) or len(predictor.responses)):
         raise Malformed("the predictor has the wrong number of outputs")
+    if any(
+        own.held_out and not any(weight > 0 for weight in own.held_out.weights) for own in predictor.responses
+    ):
+        raise Malformed("no candidate has any weight")
     return predictor

@@ -127,12 +127,24 @@ _Y = Converted(
     Numbers("rows", None), lambda y: y.reshape(len(y), -1), lambda y: y[:, 0] if y.shape[1] == 1 else y
 )
 
+
+def _packed(matrices: Array) -> Array:
+    return matrices[:, *np.triu_indices(matrices.shape[1])]
+
+
+def _symmetric(triangles: Array) -> Array:
+    side = int(np.sqrt(2 * triangles.shape[1]))
+    matrices, (rows, columns) = np.empty((len(triangles), side, side)), np.triu_indices(side)
+    matrices[:, rows, columns] = matrices[:, columns, rows] = triangles
+    return matrices
+
+
 _MEMORIES = Record(
     Memories,
     features=Record(Features, view=VIEW, waves=Numbers(None, None)),
     on_indices=FLAG,
-    grams=Numbers(len(KEPT), "features", "features"),
-    moments=Numbers(len(KEPT), "features", None),
+    grams=Converted(Numbers(len(KEPT), None), _packed, _symmetric),
+    moments=Numbers(len(KEPT), None, None),
 )
 _FORECASTER = Record(
     Forecaster,
