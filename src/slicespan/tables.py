@@ -79,4 +79,9 @@ def listing(names: Iterable[str], most: int = 12) -> str:
 
 
 def plural(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'s' * (count != 1)}"
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def figure(value: float) -> str:
+    """Return four digits, with no exponent for the sizes of prices and counts."""
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"

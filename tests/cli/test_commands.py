@@ -141,7 +141,7 @@ def test_a_model_of_too_few_rows_for_intervals_still_predicts(cli, table):
 
 def test_a_streams_first_small_day_is_no_failure(cli, table):
     table[:10].to_csv("day.csv", index=False)
-    assert "10 rows wait until there are 30" in cli("stream s.npz day.csv --target y --report r.html").stdout
+    assert "waiting, with 10 of the 30 rows" in cli("stream s.npz day.csv --target y --report r.html").stdout
     assert "no directions yet" in cli("show s.npz").stdout
 
 

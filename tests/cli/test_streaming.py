@@ -238,3 +238,15 @@ def test_blocks_are_named_by_their_dates_or_by_a_label(cli):
         "log.csv [2024-07-19 to 2025-02-03]" in cli("stream s.npz log.csv --target y --block-size 200").stdout
     )
     assert "log.csv [d0 to d1]" in cli("stream t.npz log.csv --target y --label day").stdout
+
+
+def test_two_targets_span_files_and_a_rewritten_file_is_refused(cli):
+    frames = [
+        own.assign(when=pd.date_range(f"202{k}", periods=200).astype(str))
+        for k, own in enumerate(write_blocks(2))
+    ]
+    for k, frame in enumerate(frames):
+        frame.to_csv(f"{k}.csv", index=False)
+    assert cli("stream s.npz 0.csv 1.csv --target y,x7 --json").json["n_samples"] == 400
+    frames[1].round(2).to_csv("1.csv", index=False)
+    assert "has had 1.csv [2021-01-01 to 2021-07-19] before" in cli("stream s.npz 1.csv", status=1).stderr

@@ -73,12 +73,17 @@ def test_rows_that_truly_repeat_are_all_taken_and_a_growing_log_of_them_once(log
 
 
 @pytest.mark.parametrize("start", [0, 200])
-@pytest.mark.parametrize("row", [0, 1, 250, 497, 499])
-def test_an_edited_row_hides_no_overlap(row, start):
-    first = with_rows(row, 7)[:500]
+@pytest.mark.parametrize("column", [0, 3])
+@pytest.mark.parametrize("row", [0, 1, 250, 497, 499, slice(470, 500)])
+def test_an_edited_row_hides_no_overlap(row, column, start):
+    first = with_rows((row, column), 7)[:500]
     found, edited = taken(first, LOG[start:800])
     assert_once_each(found, np.vstack([first, LOG[500:800]]))
     assert edited or start
+
+
+def test_a_new_row_in_the_place_of_a_withdrawn_one_is_new():
+    assert_once_each(taken(LOG[:500], np.delete(LOG[:800], 499, axis=0))[0], LOG[:800])
 
 
 def test_a_stuck_ending_or_an_excerpt_hides_no_overlap():

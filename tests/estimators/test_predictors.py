@@ -243,3 +243,32 @@ def test_random_walks_predict_each_other_only_where_they_are_linked():
         X, y = walks[:, 1:], walks[:, 0]
         claimed.append([ss.SIRRegressor().fit(X, own).r2_ > 0.05 for own in (y, X[:, 0] + y / 2)])
     assert np.sum(claimed, axis=0).tolist() == [0, 8]
+
+
+def test_impossible_values_new_gaps_and_rows_that_fail_a_cut_are_outside(cli):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "wild": random.standard_cauchy(3000) ** 3,
+            "angle": random.uniform(0, 90, 3000),
+            "a": random.normal(size=3000),
+        }
+    )
+    table.assign(y=table.a + 0.1 * random.normal(size=3000), split="train").to_csv("t.csv", index=False)
+    new = pd.DataFrame({"wild": 0, "angle": [40, 200, np.nan, 40], "a": [0, 0, 0, -1.6], "split": "test"})
+    new.to_csv("new.csv", index=False)
+    for where, expected in (("a>-1.5", [0, 1, 1, 1]), ("split=='train'", [0, 1, 1, 0])):
+        cli("fit t.csv --target y --fill --method sir -o m.npz --where", where)
+        cli("predict m.npz new.csv -o p.csv")
+        assert pd.read_csv("p.csv").outside.tolist() == expected
+
+
+def test_test_rows_are_kept_out_of_the_training():
+    X, _, _ = rows(150)
+    y = np.random.default_rng(1).normal(size=150)
+    assert (
+        "after training on 100; 50 more"
+        in ss.evaluate(ss.SIRRegressor(), X, y, test=(X[100:], y[100:])).description
+    )
+    with pytest.raises(ss.DataError, match="holds the training rows"):
+        ss.evaluate(ss.SIRRegressor(), X, y, test=(X, y))

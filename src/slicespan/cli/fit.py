@@ -9,7 +9,7 @@ import click
 import slicespan
 
 from . import flags
-from .printing import command_line, echo_model
+from .printing import as_flag, command_line, echo_model
 from .progress import Progress
 
 
@@ -60,5 +60,5 @@ def fit(
             slicespan.save(model, output)
         if page:
             progress.stage("Writing the report")
-            slicespan.write_report(model, page, source, label=options["label"])
+            slicespan.write_report(model, page, source, label=options["label"], spelling=as_flag)
     echo_model(model, as_json)

@@ -8,6 +8,7 @@ import click
 import slicespan
 
 from . import flags
+from .printing import as_flag
 from .progress import Progress
 
 
@@ -35,6 +36,7 @@ def report(model: Path, files: tuple[str, ...], output: Path | None, **options: 
             page,
             files or None,
             label=options["label"],
+            spelling=as_flag,
             **flags.for_scan(options),
             progress=progress.rows,
         )

@@ -77,7 +77,7 @@ def stream(state: Path, files: tuple[str, ...], page: Path | None, as_json: bool
         if page and model.reduction is None:
             echo_note(f"{page}: not written, since the stream has no directions yet.")
         elif page:
-            slicespan.write_report(model, page)
+            slicespan.write_report(model, page, spelling=as_flag)
     record = slicespan.as_dict(model, spelling=as_flag)
     for note in record.get("notes", []):
         echo_note(note)

@@ -44,6 +44,10 @@ def workable(values: Any, name: str) -> Any:
     ):
         how = {"torch": "to_dense", "sparse": "todense"}.get(library, "toarray")
         raise TypeError(f"{name} is sparse, but dense data is required. Convert it with {name}.{how}().")
+    if isinstance(values, dict):
+        import pyarrow as pa
+
+        return pa.table(values)
     if is_dask(values):
         return values.compute()
     # JAX silently makes float64 into float32, unless it was told otherwise at start-up.

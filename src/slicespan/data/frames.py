@@ -135,7 +135,9 @@ def _numeric_array(X: Any) -> Array:
         if array.dtype.kind in "OUS":
             array = array.astype(np.float64)
     except ValueError as error:
-        raise DataError(f"X must be a rectangular table of numbers: {error}") from None
+        raise DataError(
+            f"X must be a rectangular table of numbers: {error}. For factors, pass a frame or a dict of columns."
+        ) from None
     if array.dtype.kind == "c":
         raise DataError("Complex data not supported: X must hold real numbers.")
     if array.dtype.kind not in "biuf":

@@ -33,6 +33,7 @@ from ..predict.views import band_columns
 from ..reduce.choice import choose_reducer
 from ..reduce.grouping import with_observations
 from ..reduce.response import check_rows, response_distributions
+from ..stream.ledger import row_hashes
 from .rivals import rival_numbers, rival_probabilities
 from .scores import OURS, Evaluation, Scored
 
@@ -125,8 +126,12 @@ def evaluate(
         )
         if classes and not np.isin(held_out.y, list(classes)).all():
             raise DataError("The test set has a class that the training rows lack.")
+        rows, n_shared = _without_test_rows(rows, held_out)
         pairs = [(rows._replace(w=rows.weights), held_out._replace(w=held_out.weights))]
         description = f"Test set of {held_out.n_rows:,} rows, after training on {rows.n_rows:,}"
+        description += f"; {n_shared:,} more were left out of the training, since they are test rows" * bool(
+            n_shared
+        )
     is_table = band_columns(rows, design.schema) is None and rows.n_rows > rows.X.shape[1]
     pairs = [reduce(lambda own, step: _transformed(step, design, *own), steps, pair) for pair in pairs]
 
@@ -180,6 +185,19 @@ def _scored(
     }
     tested = tested._replace(y=(tested.y[:, None] == codes).argmax(axis=1)) if classes else tested
     return Scored(name, tested, predictions, tuple(classes.values()))
+
+
+def _without_test_rows(train: Chunk, test: Chunk) -> tuple[Chunk, int]:
+    """Leave out the test rows, if the training file holds them too. Where rows repeat anyway, a match means nothing."""
+    own, theirs = (row_hashes(rows._replace(w=None)) for rows in (train, test))
+    shared = np.isin(own, theirs)
+    if np.isin(theirs, own).mean() < 0.2 or len(np.unique(own)) < 0.9 * len(own):
+        return train, 0
+    if shared.mean() > 0.9:
+        raise DataError(
+            "The test set holds the training rows, and so cannot test them. Leave it out to cross-validate."
+        )
+    return train.take(~shared), int(shared.sum())
 
 
 def _checked_sample(source: Source) -> Chunk:

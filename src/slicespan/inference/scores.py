@@ -16,13 +16,15 @@ from ..model.model import Method
 from ..model.predictor import Label
 from ..model.provenance import Provenance
 from ..model.summary import data_facts, data_figures
-from ..tables import Summary, Tabular, TextTable
+from ..model.summary_of_prediction import confusion_table
+from ..predict.accuracy import confusion
+from ..tables import Summary, Tabular, TextTable, figure
 
 OURS = "slicespan"
 #: Each figure's heading and format.
 _SHOWN = {
-    "rmse": ("RMSE", ".4g"), "r2": ("R²", ".4f"), "bias": ("bias", ".3g"), "slope": ("slope", ".3f"),
-    "sep": ("SEP", ".4g"), "rpd": ("RPD", ".2f"), "log_loss": ("log loss", ".4f"), "accuracy": ("right", ".1%"),
+    "rmse": ("RMSE", ""), "r2": ("R²", ".4f"), "bias": ("bias", ""), "slope": ("slope", ".3f"),
+    "sep": ("SEP", ""), "rpd": ("RPD", ".2f"), "log_loss": ("log loss", ".4f"), "accuracy": ("right", ".1%"),
 }  # fmt: skip
 
 
@@ -55,7 +57,7 @@ class Scored:
         scatter = max(loss - bias**2, 0)
         return {
             "rmse": loss**0.5,
-            "r2": float(1 - loss / or_one(variance)),
+            "r2": float(1 - loss / variance) if np.ptp(y) else np.nan,
             "bias": bias,
             "slope": float(covariance / own) if own > 1e-12 * variance else np.nan,
             "sep": float(np.sqrt(scatter / or_one(1 - shares @ shares))),
@@ -143,7 +145,7 @@ class Evaluation(Tabular):
             [
                 f"{own.name}, " * several + method,
                 *(
-                    format(value, _SHOWN[key][1]).replace("nan", "")
+                    (format(value, _SHOWN[key][1]) if _SHOWN[key][1] else figure(value)).replace("nan", "")
                     for key, value in own.figures(method).items()
                 ),
             ]
@@ -153,12 +155,21 @@ class Evaluation(Tabular):
         return TextTable(self.description, ["method", *(_SHOWN[key][0] for key in keys)], rows)
 
     def summary(self, spelling: OptionSpelling = as_keyword) -> Summary:
+        confusions = [
+            confusion_table(
+                own.classes,
+                confusion(own.predictions[OURS], np.eye(len(own.classes))[own.rows.y], own.rows.w),
+            )
+            for own in self.responses
+            if own.classes
+        ]
         used = Counter(method.title for method in self.methods).most_common()
         titles = [
             title + f" in {count} of {len(self.methods)} folds" * (len(used) > 1) for title, count in used
         ]
         return Summary(
-            {"Method": ", ".join(titles)} | data_facts(self.design, self.provenance, spelling), [self.table()]
+            {"Method": ", ".join(titles)} | data_facts(self.design, self.provenance, spelling),
+            [self.table(), *confusions],
         )
 
     def as_dict(self) -> dict[str, Any]:

@@ -133,6 +133,11 @@ class Design:
         found = [levels.positions(inputs[:, position]) < 0 for position, levels in self.factors.items()]
         return np.array(found, dtype=bool).reshape(len(found), len(inputs)).T
 
+    def unlike_the_fit(self, inputs: Array) -> Array:
+        """Say which rows have a level that the fit never saw, or a gap in a column that had none."""
+        whole = np.setdiff1d(self.numeric, self.gapped) if self.medians is not None else self.numeric[:0]
+        return np.asarray(np.hstack([self.unseen(inputs), np.isnan(inputs[:, whole])]).any(axis=1))
+
     def encode_rows(self, rows: Chunk) -> Chunk:
         return self.with_known_labels(rows)._replace(X=self.encode(rows.X))
 

@@ -50,7 +50,11 @@ _SYNTAX: dict[type, str] = {
     ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=",
     ast.And: "and", ast.Or: "or", ast.USub: "negative", ast.Not: "not",
 }  # fmt: skip
-_HINTS: dict[type, str] = {ast.BitXor: "** for a power", ast.BitAnd: "and", ast.BitOr: "or"}
+_HINTS: dict[type, str] = {
+    ast.BitXor: "Write ** for a power.",
+    ast.BitAnd: "Write and in place of &.",
+    ast.BitOr: "Write or in place of |.",
+}
 # The operations in which a column may hold labels.
 _OF_LABELS = ("==", "!=", "in", "missing")
 _LEAVES = {"column": str, "text": str, "number": float}
@@ -212,7 +216,7 @@ def _converted(node: ast.AST, quoted: dict[str, str]) -> Tree:
 
 def _operation(operator: ast.AST) -> str:
     if type(operator) not in _SYNTAX:
-        hint = f" Write {_HINTS[type(operator)]}." if type(operator) in _HINTS else ""
+        hint = f" {_HINTS[type(operator)]}" if type(operator) in _HINTS else ""
         raise ValueError(f"one of the operators is not allowed.{hint}")
     return _SYNTAX[type(operator)]
 

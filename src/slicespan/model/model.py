@@ -116,7 +116,7 @@ class Model:
         """Return how far each row of the inputs lies outside the training rows: above zero is outside."""
         X, predictor, design = self.encode(inputs), self.require_predictor(), self.first_design
         excess = predictor.excess(X, predictor.predict(X) if predicted is None else predicted)
-        return np.where(design.unseen(inputs).any(axis=1), 1.0, excess) if design.factors else excess
+        return np.where(design.unlike_the_fit(inputs), 1.0, excess) if design.changes_columns else excess
 
     def require_reduction(self) -> Reduction:
         if self.reduction is not None:

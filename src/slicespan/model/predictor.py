@@ -103,6 +103,8 @@ class Predictor:
     centre: Array
     responses: list[Response]
     region: TrainingRegion | None = None
+    #: Of the columns. Heavy tails in one would otherwise hide an impossible value in another.
+    ranges: Limits | None = None
 
     @property
     def classes(self) -> tuple[Label, ...]:
@@ -128,6 +130,8 @@ class Predictor:
     def excess(self, X: Array, predicted: Array) -> Array:
         """Return how far each row lies past the training rows, overall or along an index or a prediction."""
         excess = np.zeros(len(X)) if self.region is None else self.region.distances(X) / self.region.limit - 1
+        if self.ranges is not None:
+            excess[((self.ranges.low > X) | (self.ranges.high < X)).any(axis=1)] = 1.0
         for response, own in zip(self.responses, predicted.T):
             if response.limits is not None:
                 indices = (X - self.centre) @ response.directions.T

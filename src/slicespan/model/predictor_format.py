@@ -130,6 +130,7 @@ PREDICTOR = Converted(
                 limit=NUMBER,
             )
         ),
+        ranges=Maybe(Record(Limits, low=Numbers("p"), high=Numbers("p"))),
     ),
     reading=lambda predictor: tried(predictor),
 )

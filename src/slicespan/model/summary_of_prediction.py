@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from ..core.arrays import Array
 from ..errors import option
-from ..tables import TextTable, listing, plural
+from ..tables import TextTable, figure, listing, plural
 from .model import Model
-from .predictor import Accuracy, HeldOut, Response
+from .predictor import Accuracy, HeldOut, Label, Response
 
 _MOST_CLASSES_SHOWN = 12
 
@@ -39,7 +40,7 @@ def target_reading(model: Model) -> str:
 def accuracy_text(response: Response, accuracy: Accuracy) -> str:
     if response.classes:
         return f"log loss {accuracy.error:.3f}, {accuracy.score:.1%} right"
-    return f"RMSE {accuracy.error:.4g}, R² {accuracy.score:.3f}"
+    return f"RMSE {figure(accuracy.error)}, R² {accuracy.score:.3f}"
 
 
 def prediction_facts(model: Model) -> dict[str, str]:
@@ -72,7 +73,7 @@ def prediction_tables(model: Model) -> list[TextTable]:
         return [
             cell
             for error, score in figures
-            for cell in (f"{error:.4g}", f"{score:.1%}" if classes else f"{score:.3f}")
+            for cell in (figure(error), f"{score:.1%}" if classes else f"{score:.3f}")
         ]
 
     lines = [
@@ -86,14 +87,16 @@ def prediction_tables(model: Model) -> list[TextTable]:
         )
     )
     if (confusion := judged[0][2].confusion) is not None:
-        shown = np.sort(np.argsort(-confusion.sum(axis=1), kind="stable")[:_MOST_CLASSES_SHOWN]).tolist()
-        title = (
-            "Held-out rows, by their class (down) and the predicted one"
-            + f"; the {len(shown)} commonest" * (len(shown) < len(classes))
-        )
-        lines = [[str(classes[k]), *(f"{count:,.0f}" for count in confusion[k, shown])] for k in shown]
-        tables.append(TextTable(title, ["", *(str(classes[k]) for k in shown)], lines))
+        tables.append(confusion_table(classes, confusion))
     return tables
+
+
+def confusion_table(classes: tuple[Label, ...], counts: Array) -> TextTable:
+    shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:_MOST_CLASSES_SHOWN]).tolist()
+    title = f"The {counts.sum():,.0f} rows that were held out, by their class (down) and the predicted one"
+    title += f"; the {len(shown)} commonest" * (len(shown) < len(classes))
+    lines = [[str(classes[k]), *(f"{count:,.0f}" for count in counts[k, shown])] for k in shown]
+    return TextTable(title, ["", *(str(classes[k]) for k in shown)], lines)
 
 
 def suspect_notes(model: Model, left_out: bool) -> list[str]:
@@ -104,6 +107,7 @@ def suspect_notes(model: Model, left_out: bool) -> list[str]:
         ):
             rows = ", ".join(f"row {own.row} ({own.size:.0f} usual errors)" for own in suspects[:5])
             rows += f" and {len(suspects) - 5} more" * (len(suspects) > 5)
+            rows += ", counting in the predictors' file" * bool(model.design.roles.key)
             notes.append(
                 f"{name} is far from anything that X suggests in {rows}. The predictor and its figures leave that out."
                 if left_out

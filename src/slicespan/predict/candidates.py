@@ -152,7 +152,7 @@ def free_candidates(rows: Chunk, schema: Schema, treats_spectra: bool) -> Iterat
         yield from _of_components(
             rows,
             [
-                (name + ", by noise" * (scaling == "noise"), bands, scaling)
+                (name + " scaled by noise" * (scaling == "noise"), bands, scaling)
                 for name, bands in views
                 for scaling in ("none", "noise")
             ],
@@ -168,9 +168,9 @@ def free_candidates(rows: Chunk, schema: Schema, treats_spectra: bool) -> Iterat
     if columns is None:
         yield LearnedMetric("", soft, True, supervised=False, knot_counts=(100,))
     yield LearnedMetric("kernel", soft, True)
-    yield LearnedMetric("kernel, straightened", normal, False)
+    yield LearnedMetric("kernel on straightened columns", normal, False)
     yield Fixed("line", plain)
-    yield Fixed("line, straightened", normal)
+    yield Fixed("line on straightened columns", normal)
 
 
 def _of_components(rows: Chunk, views: list[tuple[str, Bands | None, str]]) -> Iterator[Candidate]:

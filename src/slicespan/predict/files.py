@@ -1,6 +1,7 @@
 """Apply a model to files and cubes, batch by batch."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,10 +16,14 @@ from ..data.output import FLAG, ResultColumns, output_files, write_results
 from ..data.readers.table import Table
 from ..data.scanning import Paths, scan_for
 from ..errors import OptionError
+from ..model.design import Design
+from ..model.expressions import sources_of
 from ..model.file import FilePath, opened
 from ..model.model import Fitted, Model
 from ..model.provenance import Provenance
 from ..model.summary_of_prediction import response_names
+
+_CUT = "the filter"
 
 
 class Written(NamedTuple):
@@ -72,9 +77,12 @@ def predict_files(
     # Threads only append to it.
     flagged: list[int] = []
 
+    cut = _cut_on_predictors(fitted.first_design)
+
     def columns(inputs: Array) -> Array:
+        inputs, selected = (inputs[:, :-1], inputs[:, -1] != 0) if cut else (inputs, True)
         predicted = predictor.predict(X := fitted.encode(inputs))
-        outside = fitted.excess(inputs, predicted) > 0
+        outside = (fitted.excess(inputs, predicted) > 0) | np.logical_not(selected)
         flagged.append(int(outside.sum()))
         if classes:
             return np.column_stack([predicted.argmax(axis=1), predicted, outside])
@@ -91,13 +99,29 @@ def predict_files(
         own + suffix for suffix in suffixes for own in ("prediction", "lower", "upper")[: 1 + 2 * has_bounds]
     ]
     result = ResultColumns([*names, *(f"p_{label}" for label in classes), FLAG], classes)
-    written = _write(fitted, paths, files, Path(output), reading, result, columns)
+    written = _write(fitted, paths, files, Path(output), reading, result, columns, cut)
     if count := sum(flagged):
         notes.append(
             f"{count:,} of {written.rows.rows_used:,} rows lie outside what the model was trained on, so their "
             f"predictions are doubtful: see the column {FLAG!r}."
         )
     return written._replace(notes=notes + written.notes)
+
+
+def _cut_on_predictors(design: Design) -> Design | None:
+    """Return the design with its filter as a last input, if that looks only at what the predictors are made from.
+
+    A row that fails such a cut is unlike the training rows. One that fails a cut on a label, such as a split, is not.
+    """
+    roles, inputs = design.roles, design.inputs
+    if (
+        roles.where is None
+        or inputs.names is None
+        or not set(roles.where.columns()) <= set(sources_of(inputs.names, roles.derived))
+    ):
+        return None
+    wider = replace(inputs, n_features=inputs.n_features + 1, names=[*inputs.names, _CUT])
+    return replace(design, inputs=wider, roles=replace(roles, derived=roles.derived | {_CUT: roles.where}))
 
 
 def _write(
@@ -108,8 +132,9 @@ def _write(
     reading: dict[str, Any],
     names: ResultColumns,
     compute: Callable[[Array], Array],
+    reader: Design | None = None,
 ) -> Written:
-    source = scan_for(model.first_design, files, **reading)
+    source = scan_for(reader or model.first_design, files, **reading)
     table = source.tables[0]
     cube = table.image
     if cube and len(source.tables) > 1:
@@ -117,7 +142,7 @@ def _write(
     check_outputs(output_files(output, cube), [*inputs, *source.paths()])
     design = model.first_design
     used = set(
-        table.resolve([name for name in source.selection.predictors if name not in design.roles.derived])
+        table.resolve([name for name in source.selection.predictors if name not in source.roles.derived])
     )
     carried = {
         name: _carried_type(source.tables, name) for name in table.kinds if name not in used and not cube

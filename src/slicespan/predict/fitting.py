@@ -91,7 +91,9 @@ def fit_predictor(
         if classes
         else [shared.for_number(y) for y in rows.y.reshape(rows.n_rows, -1).T]
     )
-    return Predictor(asked, reduction.mean, responses, region), exact
+    # Among many columns of few rows, some new value would pass the range by chance.
+    ranges = None if bare or rows.n_rows < 10 * schema.n_features else Limits.of(rows.X, slice(None))
+    return Predictor(asked, reduction.mean, responses, region, ranges), exact
 
 
 @dataclass

@@ -1,12 +1,13 @@
 """Penalised least squares along a path of penalties, from sums of the rows."""
 
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import scipy
 
-from ..core.arrays import Array
+from ..core.arrays import Array, row_squares
 
 # Each feature's square is raised by this share, which keeps rounding in the sums from reaching the predictions.
 _ROUNDING_RIDGE = 1e-9
@@ -39,22 +40,36 @@ class Normal(NamedTuple):
         return scipy.linalg.cho_solve(factor, self.moments, check_finite=False)
 
     def useful(self, roughness: Array, penalty: float, n_optional: int, tolerance: float) -> Array:
-        """Return the features past the first `n_optional`, and as few of those as come within `tolerance` of all.
-
-        This is forward selection, by a Cholesky factor that pivots on each feature's gain in the penalised error.
-        """
-        system, moments = self.system(roughness, penalty), self.moments[:, 0].copy()
-        left, size = float(moments @ self.solved(roughness, penalty)[:, 0]), len(system)
-        pivots, factor, chosen = system.diagonal().copy(), np.empty_like(system), list[int]()
-        while len(chosen) < size - n_optional or (left > tolerance and len(chosen) < size):
-            k = len(chosen)
-            best = size - 1 - k if k < size - n_optional else int((moments * moments / pivots).argmax())
-            factor[k] = (system[best] - factor[:k, best] @ factor[:k]) / np.sqrt(pivots[best])
-            gain = moments[best] / np.sqrt(pivots[best])
-            left, moments, pivots = left - gain * gain, moments - gain * factor[k], pivots - factor[k] ** 2
-            pivots[best] = np.inf
-            chosen.append(best)
+        """Return the features past the first `n_optional`, and as few of those as come within `tolerance` of all."""
+        system, chosen = self.system(roughness, penalty), list[int]()
+        left, needed = (
+            float(np.vdot(self.moments, self.solved(roughness, penalty))),
+            range(len(system) - 1, n_optional - 1, -1),
+        )
+        for feature, gain in forward_selection(
+            system.__getitem__, system.diagonal(), self.moments, len(system), needed
+        ):
+            chosen.append(feature)
+            if (left := left - gain) <= tolerance and len(chosen) >= len(needed):
+                break
         return np.sort(chosen)
+
+
+def forward_selection(
+    gram_row: Callable[[int], Array], squares: Array, moments: Array, most: int, first: Sequence[int] = ()
+) -> Iterator[tuple[int, float]]:
+    """Yield the feature that lowers the squared error most, and by how much, after those that must come `first`.
+
+    This is a Cholesky factor that pivots on the gain. `squares` is the Gram matrix's diagonal.
+    """
+    factor = np.empty((most, len(squares)))
+    for k in range(most):
+        best = first[k] if k < len(first) else int((row_squares(moments) / squares).argmax())
+        factor[k] = (gram_row(best) - factor[:k, best] @ factor[:k]) / np.sqrt(squares[best])
+        gains = moments[best] / np.sqrt(squares[best])
+        moments, squares = moments - np.outer(factor[k], gains), squares - factor[k] ** 2
+        squares[best] = np.inf
+        yield best, float(gains @ gains)
 
 
 class Path:

@@ -76,7 +76,9 @@ def _objection(rival: _Rival, searched: Searched, source: Source) -> str | None:
     (searcher, found, d), title, reduction = searched, rival.reducer.title, rival.reduction
     rows = searcher.setting.sample
     before, after = rival.held.explained, found.explained
-    gain = f"refining raises the information R² on a sample from {title}'s {before:.3f} to {after:.3f}"
+    digits = 3 if after - before > 0.01 else 4
+    gain = f"refining raises the information R² on a sample from {title}'s {before:.{digits}f} to {after:.{digits}f}"
+    gain += ", which is more than chance gives" * (digits > 3)
     if _is_clear(rival.held, found):
         missed = f"{title} finds {reduction.dimension} of the {d} directions, and " * (
             reduction.dimension < d

@@ -12,6 +12,7 @@ from ..core.chunk import Chunk
 from ..core.folds import thinned, tiebreak_of
 from ..core.wide import leading_axes
 from ..model.surface import View
+from ..predict.ridge import forward_selection
 
 # More columns than this are replaced by leading principal components of the first block.
 _MOST_COLUMNS, _COMPONENTS = 150, 60
@@ -78,17 +79,9 @@ class Features(NamedTuple):
         axes = vectors[:, sizes > 1e-8 * sizes[0]]
         terms = values[:, self.n_linear :] - axes @ (axes.T @ values[:, self.n_linear :])
         # A ridge keeps the choice from waves of which little is left.
-        moments, pivots = terms.T @ rows.y, row_squares(terms.T) + 0.02 * rows.n_rows
-        factor, chosen = np.empty((_CHOSEN_WAVES, len(pivots))), list[int]()
-        for k in range(_CHOSEN_WAVES):
-            chosen.append(best := int((row_squares(moments) / pivots).argmax()))
-            factor[k] = (terms[:, best] @ terms - factor[:k, best] @ factor[:k]) / np.sqrt(pivots[best])
-            moments, pivots = (
-                moments - np.outer(factor[k], moments[best] / np.sqrt(pivots[best])),
-                pivots - factor[k] ** 2,
-            )
-            pivots[best] = np.inf
-        return self.waves[:, chosen]
+        squares = row_squares(terms.T) + 0.02 * rows.n_rows
+        steps = forward_selection(lambda k: terms[:, k] @ terms, squares, terms.T @ rows.y, _CHOSEN_WAVES)
+        return self.waves[:, [wave for wave, _ in steps]]
 
     @classmethod
     def of_indices(cls, rows: Chunk, directions: Array) -> "Features":

@@ -210,6 +210,7 @@ class _Run:
             reading = reading.copy()
             reading["exclude"] = exclude
             return scan([file], **reading)
+        reading["target"] = list(self.model.design.roles.targets) or reading["target"]
         source = scan_for(
             self.model.design, [file], **{name: reading[name] for name in _OF_A_RUN if name in reading}
         )
@@ -284,6 +285,17 @@ class _Run:
             rows, key = cut.rows._replace(group=None), cut.name()
             before, block = len(history), BlockOfFile(source, rows)
             origin = place(Path(label).name, key)
+            if (
+                self.cut.size is None
+                and repeats.n_skipped < rows.n_rows
+                and " to " in (key or "")
+                and origin in history.table["source"]
+            ):
+                raise DataError(
+                    f"The stream has had {origin} before, with other values. It cannot take those "
+                    "back, and would count "
+                    "the rows twice. Leave the file out, or begin a new state."
+                )
             self.model = model = with_block(model, self.reducer, self.asked, block, origin=origin) or model
             ledger.record(rows)
             record: Record = {"verdict": "waiting", "n_rows": model.stream and model.stream.n_waiting}
@@ -301,7 +313,8 @@ class _Run:
             self.report.note(f"{label}: {repeats.n_skipped:,} rows were taken in before, and are skipped.")
         if repeats.n_edited:
             self.report.note(
-                f"{label}: rows that were taken in before have been edited since. The stream keeps them as they were."
+                f"{label}: of the rows that were taken in before, {repeats.n_edited:,} have been edited "
+                "since. The stream keeps them as they were."
             )
         for note in unseen_notes(model.design, source.label_counts()):
             self.report.note(f"{label}: {note}")

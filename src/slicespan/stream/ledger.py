@@ -1,6 +1,7 @@
 """Recognise the rows that a stream has taken in before, by their hashes."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +12,8 @@ from ..core.chunk import Chunk
 RECENT_ROWS, RUN_ROWS = 2**19, 1024
 #: A run is known by the digest of this many opening rows, and by that of all its rows.
 OPENING_ROWS = 8
-#: The bits of a hash that depend on X alone.
-OF_X = np.uint64(0xFFFF << 48)
+#: The bits of a hash that depend on X alone, and on y and the weight alone.
+OF_X, OF_Y = np.uint64(0xFFF << 52), np.uint64(0xFFF << 40)
 
 
 @dataclass
@@ -41,6 +42,14 @@ class Ledger:
         return self.pieces[0]
 
 
+class Span(NamedTuple):
+    """Where a remembered run stands among some rows."""
+
+    number: int
+    first: int
+    last: int
+
+
 class Digests:
     """The digest of any stretch of rows is Σ hash × (position + 1), modulo 2⁶⁴, and follows from two running sums."""
 
@@ -66,8 +75,8 @@ def row_hashes(rows: Chunk) -> Array:
     """Values are first rounded to float32's 24 bits, about seven digits, which saving a file again leaves alone."""
     bits = values_of(rows).view(np.uint64)
     bits = mixed((bits + (2**28 - 1) + (bits >> 29 & 1)) >> 29)
-    of_x = bits[:, : rows.X.shape[1]].sum(axis=1)
-    return of_x & OF_X | (of_x + bits[:, rows.X.shape[1] :].sum(axis=1)) & ~OF_X
+    of_x, of_y = (part.sum(axis=1) for part in np.split(bits, [rows.X.shape[1]], axis=1))
+    return of_x & OF_X | of_y & OF_Y | (of_x + of_y) & ~(OF_X | OF_Y)
 
 
 def mixed(bits: Array) -> Array:

@@ -13,14 +13,22 @@ _REASONS = {
     WEAK: "X says too little of y in it",
     COMBINED: "its directions are averaged in, unjudged",
 }
+_CLOSE = 0.8
 
 
 def reason(record: dict[str, Any]) -> str:
     verdict = record["verdict"]
     opens = verdict == CONSISTENT and record["proximity"] != record["proximity"]
     parts = ["it opens the first regime" if opens else _REASONS[verdict]]
-    parts += [f"moved most: {', '.join(record['moved'])}"] * (verdict in (ABERRANT, DRIFT, RETURN))
-    parts += [f"likely cause: {record['cause']}"] * bool(record["cause"] and verdict in (SHIFTED, COMBINED))
+    if verdict == CONSISTENT and record["proximity"] < _CLOSE:
+        parts = [
+            "its directions differ from the regime's no more than chance or this stream's usual steps explain"
+        ]
+    parts += [f"loadings that moved most: {', '.join(record['moved'])}"] * (
+        verdict in (ABERRANT, DRIFT, RETURN)
+    )
+    lead = "likely cause" if verdict == SHIFTED else "predicted far worse than usual; likely cause"
+    parts += [f"{lead}: {record['cause']}"] * bool(record["cause"])
     parts += [f"out of range: {', '.join(record['out_of_range'])}"] * bool(record["out_of_range"])
     return "; ".join(parts)
 
@@ -36,7 +44,7 @@ def block_line(record: dict[str, Any]) -> str:
         meanings = {
             "skipped": "skipped, already taken in",
             "empty": "no complete rows",
-            "waiting": f"{record.get('n_rows')} rows wait until there are {record.get('needed')}",
+            "waiting": f"waiting, with {record.get('n_rows')} of the {record.get('needed')} rows that a block needs",
         }
         return f"{where}: {meanings[record['verdict']]}"
     size = f"{record['n_rows']:,} rows" + f", {record['n_waited']} of them from before" * bool(

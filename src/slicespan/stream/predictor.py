@@ -20,9 +20,17 @@ _INDEX_SPREADS = 6
 def as_predictor(forecaster: Forecaster, reduction: Reduction, design: Design) -> Predictor:
     outputs, directions = forecaster.outputs, forecaster.on_indices.features.view
     assert directions.projection is not None
-    mean, covariance = forecaster.on_indices.coordinates(0)
-    middle = mean + (directions.mean - reduction.mean) @ directions.projection
-    reach = _INDEX_SPREADS * or_one(np.sqrt(covariance.diagonal().clip(0)))
+    if region := _region(forecaster):
+        # The indices have turned since the earlier rows came, so their own sums no longer say where those lie.
+        middle = (region.mean - reduction.mean) @ directions.projection
+        variances = region.variances @ (region.axes.T * region.scale @ directions.projection) ** 2
+    else:
+        mean, covariance = forecaster.on_indices.coordinates(0)
+        middle, variances = (
+            mean + (directions.mean - reduction.mean) @ directions.projection,
+            covariance.diagonal(),
+        )
+    reach = _INDEX_SPREADS * or_one(np.sqrt(variances.clip(0)))
     limits, axes = Limits(middle - reach, middle + reach), directions.projection.T
     if outputs.classes is not None:
         labels = _labels(design, outputs.classes)
@@ -42,7 +50,7 @@ def as_predictor(forecaster: Forecaster, reduction: Reduction, design: Design) -
             )
             for k in range(len(outputs.centre))
         ]
-    return Predictor(PredictorOptions(), reduction.mean, responses, _region(forecaster))
+    return Predictor(PredictorOptions(), reduction.mean, responses, region)
 
 
 def _columns(forecaster: Forecaster, positions: int | list[int], X: Array) -> Array:

@@ -10,15 +10,15 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.chunk import Chunk, concatenate
-from .ledger import OF_X, OPENING_ROWS, Digests, Ledger, row_hashes, values_of
+from .ledger import OF_X, OF_Y, OPENING_ROWS, Digests, Ledger, Span, row_hashes, values_of
 from .version1_ledger import exact_hashes, version1_spans
 
 # Single rows count as repeats if there are this many times more of them than chance would give.
 _ODDS = 20
 # A row that has come more often than this, such as an idle machine's, is known only by its neighbours.
 _RARE = 2
-# An edit changes at most this many rows together, or leaves X alone, amid at least so many rows that are known.
-_EDITED_ROWS, _TELLING_ROWS = 3, 8
+# So many known rows, or so long a run, are no coincidence.
+_TELLING_ROWS = 8
 _CONTEXT_ROWS, _SAMPLE_ROWS = 64, 500
 
 
@@ -30,9 +30,10 @@ class Repeats:
         self._runs = np.array(ledger.runs, np.uint64).reshape(-1, 3)
         self._runs_used = np.zeros(len(self._runs), bool)
         self._old_runs = np.array(ledger.version1_runs, np.uint64)
-        #: Where runs begin and end among the recent rows.
-        self._edges = set((len(self._recent) - np.cumsum([0, *self._runs[::-1, 0].astype(int)])).tolist())
-        self._chance: float | None = None
+        #: Where runs begin among the recent rows.
+        self._edges = len(self._recent) - np.cumsum(self._runs[::-1, 0].astype(int))[::-1]
+        #: How often two readings are equal by chance, and from how many rows that was judged.
+        self._chance, self._n_judged = 1.0, 0
         self.n_skipped = self.n_edited = 0
         #: The hash of the file's first row, which names the file as it grows.
         self.opening: str | None = None
@@ -58,45 +59,32 @@ class Repeats:
                 return
 
     def _known(self, rows: Chunk, before: tuple[bool, int], final: bool) -> tuple[Array, tuple[bool, int]]:
-        """Say which rows are known, as far as that can be told yet."""
+        """Say which of the leading rows are known. Unless these are the `final` rows, the last few may have to wait."""
         if not len(self._runs) and not len(self._old_runs):
             return np.zeros(rows.n_rows, bool), (False, -1)
         hashes = row_hashes(rows)
-        if self._chance is None or rows.n_rows >= _SAMPLE_ROWS:
-            chance = _chance_of_a_repeat(rows.between(0, _SAMPLE_ROWS))
-            self._chance = chance if rows.n_rows >= _CONTEXT_ROWS else None
-        else:
-            chance = self._chance
-        places = self._single_rows(hashes, chance)
         # A few rows say too little of how often rows repeat.
         if not final and rows.n_rows < _CONTEXT_ROWS and self._remembers(hashes).any():
             return np.zeros(0, bool), before
-        known, runs, count = self._whole_runs(hashes, before[0], final)
-        edited = self._aligned(hashes, places, before[1], final)
-        known |= places >= 0
-        spans = []
-        if len(self._old_runs):
-            exact, lengths = exact_hashes(rows), self._old_runs[:, 0]
-            spans = list(version1_spans(self._old_runs, exact, chance * lengths.sum() > 1e-3))
-            # Such a run shows only by its marks, so the rows that it might cover must wait.
-            if not final and (rows.n_rows >= _SAMPLE_ROWS or np.isin(exact, self._old_runs[:, 2:]).any()):
-                count = min(count, max(rows.n_rows - int(lengths.max()), 0))
-        for _, first, last in spans:
-            known[first:last], count = True, first if first < count < last else count
-        # A few remembered rows at the end may be the first of many.
-        if not final and chance * len(self._recent) < 0.1 and places[-1] < 0:
+        if rows.n_rows > self._n_judged:
+            self._n_judged, self._chance = (
+                min(rows.n_rows, _SAMPLE_ROWS),
+                _chance_of_a_repeat(rows.between(0, _SAMPLE_ROWS)),
+            )
+        places = self._single_rows(hashes)
+        edited = self._aligned(hashes, places, before[1])
+        runs, certain = self._whole_runs(hashes, before[0], final)
+        old_runs, old_certain = version1_spans(self._old_runs, rows, self._chance, final)
+        count, known = min(certain, old_certain), places >= 0
+        if not final and self._chance * len(self._recent) < 0.1 and not known[-1]:
+            # A few remembered rows at the end may be the first of many.
             count = min(count, rows.n_rows - _leading(self._remembers(hashes[:-_CONTEXT_ROWS:-1])))
-        # Whether the rows after a known one are an edit shows only from those after them.
-        anchors = np.flatnonzero(np.append(before[1], places) >= 0)
-        if not final and len(anchors) and rows.n_rows - anchors[-1] <= _EDITED_ROWS:
-            count = min(count, int(anchors[-1]))
-        count = min(
-            [count, *(start for start, number in runs if start < count < start + int(self._runs[number, 0]))]
-        )
+        for _, first, last in sorted(runs + old_runs, key=lambda span: -span.first):
+            known[first:last], count = True, first if first < count < last else count
         self._used[places[:count][places[:count] >= 0]] = True
-        self._runs_used[[number for start, number in runs if start < count]] = True
+        self._runs_used[[span.number for span in runs if span.first < count]] = True
         self._old_runs = np.delete(
-            self._old_runs, [number for number, first, _ in spans if first < count], axis=0
+            self._old_runs, [span.number for span in old_runs if span.first < count], axis=0
         )
         self.n_edited += int(edited[:count].sum())
         return known[:count], (bool(known[count - 1]), int(places[count - 1])) if count else before
@@ -104,11 +92,11 @@ class Repeats:
     def _remembers(self, hashes: Array) -> Array:
         return np.searchsorted(self._sorted, hashes, "right") > np.searchsorted(self._sorted, hashes)
 
-    def _single_rows(self, hashes: Array, chance: float) -> Array:
+    def _single_rows(self, hashes: Array) -> Array:
         """Return each row's place among the recent ones, or −1. Its k-th coming in the file matches the k-th there."""
         low, high = (np.searchsorted(self._sorted, hashes, side) for side in ("left", "right"))
         places, rare = np.full(len(hashes), -1), np.flatnonzero((high > low) & (high - low <= _RARE))
-        if len(rare) <= _ODDS * chance * len(hashes) * len(self._recent):
+        if len(rare) <= _ODDS * self._chance * len(hashes) * len(self._recent):
             return places
         for copy in range(_RARE):
             free = rare[(places[rare] < 0) & (low[rare] + copy < high[rare])]
@@ -117,8 +105,11 @@ class Repeats:
             places[free] = self._order[low[free] + copy]
         return places
 
-    def _aligned(self, hashes: Array, places: Array, place_before: int, final: bool) -> Array:
-        """Give places to the common and the edited rows that stand next to known ones. Return which are edited."""
+    def _aligned(self, hashes: Array, places: Array, place_before: int) -> Array:
+        """Give places to the common and the edited rows that stand next to known ones. Return which are edited.
+
+        An edited row has the X or the y of the row whose place it takes, in the same run as its known neighbour.
+        """
         edited, anchored = np.zeros(len(hashes), bool), places >= 0
         if anchored.sum() + _TELLING_ROWS * (place_before >= 0) < min(_TELLING_ROWS, len(hashes)):
             return edited
@@ -127,34 +118,28 @@ class Repeats:
         for first, last in (
             np.flatnonzero(np.diff(~anchored, prepend=False, append=False)).reshape(-1, 2).tolist()
         ):
-            left = places[first - 1] if first else place_before
-            right = places[last] if last < len(hashes) else -1
-            for step, anchor, other in ((1, left, right), (-1, right, left)):
+            left, right = (
+                places[first - 1] if first else place_before,
+                places[last] if last < len(hashes) else -1,
+            )
+            for step, anchor in ((1, left), (-1, right)):
                 rows = np.arange(first, last)[::step]
                 theirs = anchor + step * np.arange(1, len(rows) + 1)
-                n_free = _leading((theirs >= 0) & (theirs < len(taken)) & (places[rows] < 0)) * (anchor >= 0)
-                n_free = _leading(~taken[theirs[:n_free]])
-                difference = hashes[rows[:n_free]] ^ self._recent[theirs[:n_free]]
-                count = _leading(difference & OF_X == 0)
-                if 0 < n_free == len(rows) <= _EDITED_ROWS and other == theirs[-1] + step:
-                    count = n_free
-                elif n_free and not count and self._is_last_of_run(int(theirs[0]), step):
-                    # A log's last row may have been half written.
-                    count = int(final or last - first > _EDITED_ROWS or last < len(hashes))
+                count = _leading((theirs >= 0) & (theirs < len(taken)) & (places[rows] < 0)) * (anchor >= 0)
+                theirs = theirs[: _leading(~taken[theirs[:count]])]
+                difference = hashes[rows[: len(theirs)]] ^ self._recent[theirs]
+                same_run = np.searchsorted(self._edges, theirs, "right") == np.searchsorted(
+                    self._edges, anchor, "right"
+                )
+                count = _leading(
+                    (difference == 0) | same_run & ((difference & OF_X == 0) | (difference & OF_Y == 0))
+                )
                 places[rows[:count]], taken[theirs[:count]] = theirs[:count], True
                 edited[rows[:count]] = difference[:count] != 0
         return edited
 
-    def _is_last_of_run(self, place: int, step: int) -> bool:
-        """Say whether a run of several rows ends with this one, going forward or backward."""
-        return place + (step > 0) in self._edges and place + (step < 0) not in self._edges
-
-    def _whole_runs(
-        self, hashes: Array, after_known: bool, final: bool
-    ) -> tuple[Array, list[tuple[int, int]], int]:
-        """Return which rows lie in a remembered run, each such run's start and number, and how many rows are
-        certain.
-        """
+    def _whole_runs(self, hashes: Array, after_known: bool, final: bool) -> tuple[list[Span], int]:
+        """Return the remembered runs that are here, and how many rows are certain to open no other."""
         n, digests, lengths = len(hashes), Digests(hashes), self._runs[:, 0].astype(int)
         candidates, certain = [], n
         for opening in np.unique(np.minimum(lengths, OPENING_ROWS)).tolist():
@@ -177,12 +162,12 @@ class Repeats:
                 and (telling or (known[start - 1] if start else after_known))
             ):
                 known[rows] = True
-                runs.append((start, number))
+                runs.append(Span(number, start, start + int(lengths[number])))
                 used.add(number)
         # The last few rows may open a run too, if they follow one or if many rows are coming at a time.
         if not final and (n >= 4 * _SAMPLE_ROWS or known[-OPENING_ROWS:].any()):
             certain = min(certain, max(n - OPENING_ROWS + 1, int(np.flatnonzero(known).max(initial=-1)) + 1))
-        return known, runs, certain
+        return runs, certain
 
 
 def _leading(holds: Array) -> int:

@@ -14,6 +14,7 @@ from ..model.links import OnIndices
 from ..model.predictor import MAX_CLASSES, Predictor, PredictorOptions, Response
 from ..model.reduction import Reduction
 from ..names import COMBINATIONS
+from ..tables import plural
 from .averaging import similarities, stacked
 from .combiners import ByBases, ByRegimes
 from .extent import Extent
@@ -121,12 +122,16 @@ class StreamState:
     def facts(self) -> dict[str, str]:
         verdicts = self.history.table["verdict"]
         counts = ", ".join(f"{verdicts.count(word):,} {word}" for word in dict.fromkeys(verdicts))
-        waiting = f"; {self.n_waiting} rows wait for more" * bool(self.n_waiting)
+        waiting = f"; {plural(self.n_waiting, 'row')} waiting for more" * bool(self.n_waiting)
+        n_counted = int(np.count_nonzero(self.block_weights()))
         recent = [own for own in self.history.table["rmse"][-10:] if own == own]
-        error = f"RMSE {np.median(recent or [0]):.4g} on a block not yet seen (the median of the last {len(recent)})"
+        outputs = self.forecaster and self.forecaster.outputs
+        scope = " of the first response" if outputs and len(outputs.centre) > 1 else ""
+        scope = " of the classes' probabilities" if outputs and outputs.classes is not None else scope
+        error = f"RMSE{scope} {np.median(recent or [0]):.4g} on a block not yet seen (the median of the last {len(recent)})"
         return {
             "Blocks": f"{len(verdicts):,} ({counts}){waiting}",
-            "Estimate": f"{self.options.combine}, from {np.count_nonzero(self.block_weights()):,} blocks",
+            "Estimate": f"{self.options.combine}, from {plural(n_counted, 'block')}",
         } | ({"Prediction": error} if recent else {})
 
     def figures(self) -> dict[str, Any]:

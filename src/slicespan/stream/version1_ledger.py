@@ -7,20 +7,29 @@ import numpy as np
 
 from ..core.arrays import Array
 from ..core.chunk import Chunk
-from .ledger import mixed, values_of
+from .ledger import Span, mixed, values_of
 
-_N_MARKS = 16
+_N_MARKS, _MANY_ROWS = 16, 500
 
 
 def exact_hashes(rows: Chunk) -> Array:
     return mixed(values_of(rows).view(np.uint64)).sum(axis=1)
 
 
-def version1_spans(runs: Array, hashes: Array, rows_repeat: bool) -> Iterator[tuple[int, int, int]]:
-    """Yield the number, the first row and the end of each run that is here.
+def version1_spans(runs: Array, rows: Chunk, chance: float, final: bool) -> tuple[list[Span], int]:
+    """Return the runs that are here, and how many rows are certain to open no other."""
+    if not len(runs):
+        return [], rows.n_rows
+    hashes, lengths = exact_hashes(rows), runs[:, 0]
+    # A run shows only by its marks, so the rows that one might cover must wait. A slow pipe's few rows need not.
+    waits = not final and (rows.n_rows >= _MANY_ROWS or np.isin(hashes, runs[:, 2:]).any())
+    return list(_spans(runs, hashes, chance * lengths.sum() > 1e-3)), max(
+        rows.n_rows - int(lengths.max()) * bool(waits), 0
+    )
 
-    It is whole or, unless rows repeat by chance, its marks agree as far as they are in view.
-    """
+
+def _spans(runs: Array, hashes: Array, rows_repeat: bool) -> Iterator[Span]:
+    """A run must be whole or, unless rows repeat by chance, have marks that agree as far as they are in view."""
     for number in np.flatnonzero(np.isin(runs[:, 2:], hashes).any(axis=1)).tolist():
         n_rows, digest, *marks = runs[number].tolist()
         inner = 1 + np.arange(_N_MARKS - 2) * (n_rows - 3) // (_N_MARKS - 3)
@@ -37,4 +46,4 @@ def version1_spans(runs: Array, hashes: Array, rows_repeat: bool) -> Iterator[tu
         else:
             agrees = counts.max() >= 0.75 * in_view.sum()
         if agrees:
-            yield number, span.start, span.stop
+            yield Span(number, span.start, span.stop)

@@ -32,7 +32,7 @@ def eigenvalues(model: Fitted, *, choice: Any = None, ax: Axes | None = None) ->
     if p_values is not None:
         labels = ["<.001" if p < 1e-3 else f"{p:.3f}".lstrip("0") for p in p_values]
         meaning = "; labels are p-values"
-    elif (curve := reduction.validation) is not None:
+    elif (curve := reduction.validation) is not None and reduction.refinement is None:
         labels = [f"{error:.2f}" for error in curve.errors[curve.best]]
         meaning = "; labels are relative held-out errors"
     ax.bar_label(bars, [*labels, *[""] * len(values)][: len(values)], size="x-small", padding=2)
@@ -98,6 +98,8 @@ def loadings(model: Fitted, *, component: int = 0, intervals: Any = None, ax: Ax
         colours[model.design.starts[position] :][: len(model.design.factors[position].indicated)] = PALETTE[
             1 + k % 5
         ]
+    if model.design.factors:
+        ax.set_title("Blue columns are numbers. Each factor has its own colour", loc="left", size="small")
     cancelled = np.isin(shown, reduction.diagnostics().cancelling)
     ax.barh(
         np.arange(len(shown)),

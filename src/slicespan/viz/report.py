@@ -18,7 +18,7 @@ from ..atomic import atomic_write, check_outputs
 from ..data.files import FileSource
 from ..data.scanning import Paths, scan_for
 from ..data.selection import as_list
-from ..errors import OptionError, option
+from ..errors import OptionError, OptionSpelling, as_keyword, option
 from ..model.file import FilePath, opened
 from ..model.model import Fitted, Model
 from ..model.provenance import without_folders
@@ -27,7 +27,7 @@ from ..model.summary_of_loadings import band_regions
 from ..model.summary_of_prediction import accuracy_text, response_names
 from ..stream import regimes
 from ..stream.lines import reason
-from ..tables import Summary, Tabular, TextTable, plural
+from ..tables import Summary, Tabular, TextTable, figure, plural
 from . import fits, rows, streams
 from .shown import Shown, shown_rows
 
@@ -45,6 +45,7 @@ def write_report(
     *,
     command: str | None = None,
     label: str | None = None,
+    spelling: OptionSpelling = as_keyword,
     **reading: Any,
 ) -> None:
     """Write one self-contained HTML page about a model, a stream or an evaluation.
@@ -60,6 +61,8 @@ def write_report(
     label : str, optional
         A column of `data` by which to name outliers. Without it they get their row numbers, and the page shows no
         value from a column that the model does not use.
+    spelling : callable, optional
+        How the page names options, as for `summarize`.
     **reading
         For files: `scan`'s `missing` and `decimal`, and `target` if the model does not name its own.
 
@@ -73,7 +76,7 @@ def write_report(
         _evaluation_report(Path(path), cast("Evaluation", subject), command)
         return
     model, inputs = opened(subject)
-    roles, summary = model.design.roles, summarize(model)
+    roles, summary = model.design.roles, summarize(model, spelling=spelling)
     targets = as_list(reading.pop("target", None)) or list(roles.targets)
     if data is not None and not isinstance(data, FileSource):
         if not targets:
@@ -119,7 +122,9 @@ def _leading_terms(model: Model) -> list[str]:
     if len(cancelling := list(reduction.diagnostics().cancelling)) < len(sizes):
         sizes[cancelling] = -np.inf
     sizes, names = np.maximum.reduceat(sizes, model.design.starts), model.design.inputs.column_names()
-    return [names[k] for k in np.argsort(-sizes)[: np.clip(np.sum(sizes > 0), 1, 3)]]
+    leading = np.argsort(-sizes)[: np.clip(np.sum(sizes > 0), 1, 3)]
+    printed = np.maximum.reduceat(np.abs(reduction.standardised[0]), model.design.starts)
+    return [names[k] for k in sorted(leading, key=lambda k: -printed[k])]
 
 
 def _accuracy_sentences(model: Model) -> Iterator[str]:
@@ -225,19 +230,37 @@ def _drawings(model: Model, target: str, shown: Shown | None) -> Iterator[Drawin
             draw = partial(rows.held_out, model, response=k, target=name)
             yield f"{name} against its held-out prediction.", draw
             yield f"The held-out residuals of {name}.", partial(draw, residuals=True)
+    yield from _on_given_rows(model, shown) if shown else ()
     yield "The strength of each direction. Those kept are blue.", partial(fits.eigenvalues, model)
     for k in range(min(d, 3)):
-        yield f"What direction {k + 1} is made of.", partial(fits.loadings, model, component=k)
-    if reduction.validation is not None:
+        yield f"What direction {k + 1} of {d} is made of.", partial(fits.loadings, model, component=k)
+    if reduction.validation is not None and reduction.refinement is None:
         yield "The cross-validation behind the fit's choices.", partial(fits.validation, model)
 
 
+def _on_given_rows(model: Model, shown: Shown) -> Iterator[Drawing]:
+    """A saved model may be shown other rows than it was fitted to."""
+    predictor = model.predictor
+    if (
+        predictor is None
+        or predictor.classes
+        or any(own.held_out and own.held_out.pairs is not None for own in predictor.responses)
+    ):
+        return
+    observed = np.reshape(shown.y, (len(shown.y), -1)).astype(float)
+    for name, y, own in zip(response_names(model), observed.T, predictor.predict(model.encode(shown.X)).T):
+        error = figure(np.sqrt(np.mean((own - y) ** 2)))
+        caption = f"Predictions of {name} for {len(y):,} rows of the file given: RMSE {error}."
+        caption += " Rows of the fit flatter it."
+        yield caption, partial(rows.predicted, y, own, target=name)
+
+
 def _png(draw: Callable[..., Any]) -> str:
-    figure, buffer = Figure(figsize=(4.8, 3.7), layout="constrained"), io.BytesIO()
+    canvas, buffer = Figure(figsize=(4.8, 3.7), layout="constrained"), io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        draw(ax=figure.subplots())
-        figure.savefig(buffer, format="png", dpi=160)
+        draw(ax=canvas.subplots())
+        canvas.savefig(buffer, format="png", dpi=160)
     return base64.b64encode(buffer.getvalue()).decode()
 
 

@@ -18,7 +18,6 @@ from .style import (
     COLOUR_MAP,
     GREY,
     MOST_POINTS,
-    ORANGE,
     PALETTE,
     RED,
     bulk,
@@ -93,14 +92,20 @@ def plane(model: Fitted, X: Any, y: Any, *, target: str = "y", ax: Axes | None =
             ax.scatter(
                 first[rows],
                 second[rows],
-                s=14,
+                s=np.clip(8000 / len(y), 3, 14),
+                alpha=0.7,
                 color=PALETTE[k % 8],
                 marker="o^"[k // 8],
                 linewidths=0,
                 label=" " + literal(name),
             )
         ax.legend(
-            title=literal(target), frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1)
+            title=literal(target),
+            markerscale=1.8,
+            frameon=False,
+            fontsize="small",
+            loc="upper left",
+            bbox_to_anchor=(1, 1),
         )
         return ax
     low, high = np.quantile(y.astype(float), [0.02, 0.98])
@@ -152,7 +157,7 @@ def held_out(
     if figures.curve is not None and (residuals or figures.pairs is None):
         own, observed, errors, _ = figures.curve.T
         ax.errorbar(
-            own, observed - own * residuals, errors, fmt="o", color=ORANGE, markersize=4, linewidth=1.2
+            own, observed - own * residuals, errors, fmt="o", color="black", markersize=4, linewidth=1.2
         )
         ax.set_title("Bins: mean ± RMSE", loc="left", size="small")
     ax.axline(

@@ -26,6 +26,8 @@ def prepared(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
 
         ax = pyplot.subplots(layout="constrained")[1]
     ax.set(xlabel=literal(xlabel, 60), ylabel=literal(ylabel, 60))
+    # Long numbers would run into each other.
+    ax.ticklabel_format(axis="x", scilimits=(-3, 4), useMathText=True)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
@@ -58,11 +60,11 @@ def spread_out(axis: Axis, values: Array) -> Array:
         return np.arcsinh((own - centre) / width)
 
     ends = bulk(placed := place(values))
-    wanted = centre + width * np.sinh(np.linspace(*ends, 13)[1::2])
+    wanted = centre + width * np.sinh(np.linspace(*ends, 11)[1::2])
     # Each tick is rounded to a digit finer than its distance from its neighbours.
-    digits = -np.floor(np.log10(np.gradient(wanted) / 2)).astype(int)
+    digits = -np.floor(np.log10(np.gradient(wanted) / 5)).astype(int)
     ticks = np.array([round(tick, count) + 0.0 for tick, count in zip(wanted, digits)])
-    axis.set_ticks(place(ticks), [f"{tick:g}".replace("-", "−") for tick in ticks])
+    axis.set_ticks(place(ticks), [f"{tick:g}".replace("-", "−") for tick in ticks], size="small")
     axis.set_label_text(f"{axis.get_label_text()} (asinh scale)")
     return placed
 

@@ -143,6 +143,8 @@ def _opened(path: Path, wanted: Sequence[str], spelling: Spelling, root: Path | 
         from .fits import FitsTable
 
         return FitsTable(path, wanted)
+    if suffix == ".npz":
+        raise DataError(f"{path} is a model file or a NumPy archive, but a table is needed here.")
     if suffix == ".npy":
         from .npy import NpyTable
 

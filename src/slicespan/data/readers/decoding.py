@@ -5,6 +5,7 @@ import codecs
 import gzip
 import lzma
 import select
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
@@ -16,7 +17,7 @@ from ...errors import DataError
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _SAMPLE_BYTES = 2**16
-_PAUSE_SECONDS = 0.05
+_PAUSE_SECONDS, _LONGEST_SECONDS = 0.05, 0.3
 
 
 def open_bytes(path: Path) -> IO[bytes]:
@@ -24,13 +25,15 @@ def open_bytes(path: Path) -> IO[bytes]:
 
 
 def read_until_pause(pipe: Any, size: int) -> bytes:
-    """Wait for something to read, and go on until there are `size` bytes or the writer pauses."""
+    """Wait for something to read, and go on for a moment, until there are `size` bytes or the writer pauses."""
     pieces = [pipe.read1(size)]
+    deadline = time.monotonic() + _LONGEST_SECONDS
     # Windows cannot ask a pipe whether more has come.
     with suppress(OSError):
         while (
             pieces[-1]
             and (size := size - len(pieces[-1])) > 0
+            and time.monotonic() < deadline
             and select.select([pipe], [], [], _PAUSE_SECONDS)[0]
         ):
             pieces.append(pipe.read1(size))
