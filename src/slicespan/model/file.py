@@ -18,7 +18,6 @@ from ..errors import DataError, ModelFileError, OptionError
 from .fields import Malformed, Place
 from .format import MODEL, VERSION
 from .model import Fitted, Model, model_of
-from .predictor_format import tried
 
 FilePath = str | os.PathLike[str]
 FORMAT = "slicespan-model"
@@ -122,8 +121,6 @@ def _try_out(model: Model) -> None:
             name == "alpha" and np.ndim(value)
         ):
             raise Malformed(f"the chosen {name} is {value!r}")
-    if model.stream is not None and (model.stream.forecaster or model.stream.inherited):
-        tried(model.require_predictor())
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> Array:

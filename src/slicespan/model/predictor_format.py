@@ -132,11 +132,11 @@ PREDICTOR = Converted(
         ),
         ranges=Maybe(Record(Limits, low=Numbers("p"), high=Numbers("p"))),
     ),
-    reading=lambda predictor: tried(predictor),
+    reading=lambda predictor: _tried(predictor),
 )
 
 
-def tried(predictor: Predictor) -> Predictor:
+def _tried(predictor: Predictor) -> Predictor:
     """Apply it to one row, which shows whether its parts fit each other."""
     try:
         with np.errstate(all="ignore"):

@@ -139,6 +139,7 @@ def finish_student(
                 StudentFit(tails, np.array(logliks), len(steps), bool(converged)), dimension, (sums, weights)
             )
         tails = following
+        weights.clear()
 
 
 def _divergence(old: Tails, new: Tails, basis_shares: Array) -> float:

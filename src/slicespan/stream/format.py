@@ -14,6 +14,7 @@ from ..model.fields import (
     ByName,
     Converted,
     Either,
+    Malformed,
     Many,
     Maybe,
     Numbers,
@@ -31,7 +32,7 @@ from .forecast import Forecaster
 from .history import COLUMNS, History
 from .ledger import Ledger
 from .memories import KEPT, Memories
-from .outputs import Outputs
+from .outputs import N_SCALES, Outputs
 from .pool import Pool
 from .regimes import Regimes
 from .state import Intake, StreamOptions, StreamState, Waiting
@@ -139,6 +140,22 @@ def _symmetric(triangles: Array) -> Array:
     return matrices
 
 
+def _checked(forecaster: Forecaster) -> Forecaster:
+    """Trying it on a row, as other predictors are tried, would cost a solve of every fit."""
+    n_fits = 0
+    for memories in (forecaster.on_columns, forecaster.on_indices):
+        features, n_fits = memories.features, n_fits + N_SCALES * memories.n_fits
+        shapes = memories.grams.shape[1], memories.moments.shape[1:], np.shape(features.view.projection)[1:]
+        if shapes != (features.size, (features.size, forecaster.outputs.n_targets), (features.n_linear - 1,)):
+            raise Malformed("the stream's sums do not fit its features")
+    if (
+        len(forecaster.regrets) != n_fits + (forecaster.inherited is not None)
+        or not (forecaster.regrets > 0).all()
+    ):
+        raise Malformed("the stream's weights do not fit its sums")
+    return forecaster
+
+
 _MEMORIES = Record(
     Memories,
     features=Record(Features, view=VIEW, waves=Numbers(None, None)),
@@ -217,6 +234,6 @@ STATE = Record(
         left_out=ByName(Record(tuple, rows=COUNT, cells=ByName(COUNT))),
     ),
     extent=Maybe(Record(Extent, low=Numbers("columns"), high=Numbers("columns"), spread=Numbers("columns"))),
-    forecaster=Maybe(_FORECASTER),
+    forecaster=Maybe(Converted(_FORECASTER, reading=_checked)),
     inherited=Maybe(ON_INDICES),
 )

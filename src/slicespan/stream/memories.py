@@ -63,7 +63,7 @@ class Memories:
     def predictions(self, values: Array) -> Array:
         """Return what each fit makes of rows of features, of shape (rows, fits, outputs)."""
         return (values @ self.coefficients.reshape(self.features.size, -1)).reshape(
-            len(values), self.n_fits, -1
+            len(values), *self.coefficients.shape[1:]
         )
 
     def coordinates(self, memory: int) -> tuple[Array, Array]:

@@ -128,7 +128,9 @@ class StreamState:
         outputs = self.forecaster and self.forecaster.outputs
         scope = " of the first response" if outputs and len(outputs.centre) > 1 else ""
         scope = " of the classes' probabilities" if outputs and outputs.classes is not None else scope
-        error = f"RMSE{scope} {np.median(recent or [0]):.4g} on a block not yet seen (the median of the last {len(recent)})"
+        error = (
+            f"RMSE{scope} {np.median(recent or [0]):.4g} on new blocks (the median of the last {len(recent)})"
+        )
         return {
             "Blocks": f"{len(verdicts):,} ({counts}){waiting}",
             "Estimate": f"{self.options.combine}, from {plural(n_counted, 'block')}",

@@ -247,8 +247,10 @@ def _on_given_rows(model: Model, shown: Shown) -> Iterator[Drawing]:
         or any(own.held_out and own.held_out.pairs is not None for own in predictor.responses)
     ):
         return
-    observed = np.reshape(shown.y, (len(shown.y), -1)).astype(float)
-    for name, y, own in zip(response_names(model), observed.T, predictor.predict(model.encode(shown.X)).T):
+    observed = np.reshape(shown.rows.y, (len(shown.y), -1)).astype(float)
+    for name, y, own in zip(
+        response_names(model), observed.T, predictor.predict(model.encode(shown.rows.X.astype(float))).T
+    ):
         error = figure(np.sqrt(np.mean((own - y) ** 2)))
         caption = f"Predictions of {name} for {len(y):,} rows of the file given: RMSE {error}."
         caption += " Rows of the fit flatter it."

@@ -21,6 +21,8 @@ class Shown(NamedTuple):
 
     X: Source
     y: Array
+    #: The same rows, with every response.
+    rows: Chunk
     weights: Array | None = None
     names: dict[int, str] | None = None
 
@@ -52,6 +54,7 @@ def shown_rows(model: Model, source: FileSource, identifier: str | None) -> Show
     return Shown(
         MemorySource([Chunk(rows.X)], model.first_design.inputs),
         y,
+        rows,
         np.concatenate(weights) if weights else None,
         dict(outliers),
     )

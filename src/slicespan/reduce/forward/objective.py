@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.arrays import Array, as_float, centred, namespace, or_one, placed_like
-from ...core.chunk import Chunk, Pass
+from ...core.chunk import Chunk, Pass, add_all
+from ...core.threads import parallel_map
 from .laws import Responses
 from .network import Activations, Network
 
@@ -87,8 +88,12 @@ class Objective:
 
     def _products(self, network: Network, state: Activations, roots: Array, weights: Array) -> Array:
         beyond, root = network.across @ self.z, np.sqrt(weights * self.ratio)
-        jacobians = (network.jacobian(state, scores * root, beyond) for scores in roots)
-        return np.sum([jacobian @ jacobian.T for jacobian in jacobians], axis=0)
+
+        def product(scores: Array) -> Array:
+            jacobian = network.jacobian(state, scores * root, beyond)
+            return jacobian @ jacobian.T
+
+        return add_all(parallel_map(product, roots, beyond.size * len(network.directions) / 4))
 
     def information(self, network: Network) -> Array:
         state = self.activations(network)

@@ -129,6 +129,7 @@ class Student(InverseModel):
         if many:
             run = MemorySource.of(sample._replace(basis_values=basis(sample)), source.schema).reduce
             rough = fit_student(run, basis, start, n_components, _SAMPLE_TOLERANCE, 50, check, 1.0)
+            del run, sample
             keep = source.resident and view is None
             outcome = finish_student(
                 source.reduce, basis, rough, n_components, self.tol, self.max_iter, check, effect, keep
