@@ -43,6 +43,8 @@ from .views import band_columns
 
 # The predictor is fitted on a sample of at most this many rows and cells.
 _SAMPLE_ROWS, _SAMPLE_CELLS = 40_000, 2**23
+# For rows in order, intervals widen by this over the effective number of rows.
+_STRAYING = 2.5
 # A spectrum is suspect if its error is this many times the 85% point of such rows' errors: 3.2 standard deviations.
 _SUSPECT, _MOST_SUSPECTS = 2.2, 5
 
@@ -155,7 +157,11 @@ class _Shared:
         )
         # Relative weights say how precise a row is, and not how common, so each new row is like any one of these.
         weights = np.ones(tested.n_rows) if self.reduction.relative_weights else tested.w
-        errors = Chunk(inputs, np.abs(y[task.tested] - predicted[:, 0]), weights, group=tested.group)
+        # A held-out run has neighbours on both sides, but later rows stray beyond all that was seen.
+        straying = 1 + _STRAYING * self.design_effect / rows.n_rows * (rows.position is not None)
+        errors = Chunk(
+            inputs, straying * np.abs(y[task.tested] - predicted[:, 0]), weights, group=tested.group
+        )
         calibration, spread, scores = calibrated(
             errors, 2 + min(indices.shape[1], SPREAD_INDICES), self.design_effect
         )
