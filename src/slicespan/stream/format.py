@@ -145,7 +145,8 @@ def _checked(forecaster: Forecaster) -> Forecaster:
     n_fits = 0
     for memories in (forecaster.on_columns, forecaster.on_indices):
         features, n_fits = memories.features, n_fits + N_SCALES * memories.n_fits
-        shapes = memories.grams.shape[1], memories.moments.shape[1:], np.shape(features.view.projection)[1:]
+        axes = () if features.view.projection is None else features.view.projection.shape[1:]
+        shapes = memories.grams.shape[1], memories.moments.shape[1:], axes
         if shapes != (features.size, (features.size, forecaster.outputs.n_targets), (features.n_linear - 1,)):
             raise Malformed("the stream's sums do not fit its features")
     if (
