@@ -20,7 +20,7 @@ _MOST_PENALTY, _CLASS_PENALTIES = 3e3, np.geomspace(300, 3e-3, 9)
 _KNOTS_GAIN, _MOST_CLASS_KNOTS = 0.015, 400
 _GRAM_ROWS = 2000
 # With more knots, only penalties near the last one are tried.
-_NEARBY = np.geomspace(30, 0.1, 6)
+_NEARBY, _CLASS_NEARBY = np.geomspace(30, 0.1, 6), np.array([4, 1, 0.25])
 # A surface with more knots than this drops as many as raise its penalised error by this share, to predict sooner.
 _SPARE_KNOTS, _SPARED_ERROR = 150, 0.01
 
@@ -32,6 +32,8 @@ class Trial(NamedTuple):
     #: Fits all the rows.
     finish: Callable[[], Any]
     penalty: float = 0.0
+    #: For classes, the first fold's fit. Further fits start from its scores.
+    start: Surface | None = None
 
 
 class _Fold(NamedTuple):
@@ -58,15 +60,15 @@ def tried(candidate: Candidate, task: Task) -> Trial:
     folds = [fold(number, *pair) for number, pair in enumerate(task.folds)]
     counts = candidate.knot_counts
     counts = counts if len(folds) == 1 else counts[: 1 + (rows.n_rows > 1000) + (rows.n_rows > 8000)][-1:]
+    if task.classifies:
+        counts = tuple(sorted({min(count, _MOST_CLASS_KNOTS) for count in (counts[0], counts[-1])}))
     best, penalties = None, _penalties(candidate, task)
     for count in counts:
-        trial = _with_knots(
-            candidate, task, folds, min(count, _MOST_CLASS_KNOTS) if task.classifies else count, penalties
-        )
-        penalties = penalties if task.classifies else trial.penalty * _NEARBY
+        trial = _with_knots(candidate, task, folds, count, penalties, best.start if best else None)
+        penalties = trial.penalty * (_CLASS_NEARBY if task.classifies else _NEARBY)
         gain = 1 - task.loss(trial.predicted) / task.loss(best.predicted) if best else 1
         best = trial if gain > _KNOTS_GAIN / 3 else best
-        if gain < _KNOTS_GAIN or (task.classifies and count >= _MOST_CLASS_KNOTS):
+        if gain < _KNOTS_GAIN:
             break
     assert best is not None
     return best
@@ -117,15 +119,17 @@ def _left_out(candidate: Candidate, task: Task, frame: tuple[View, Array], seen:
     )
 
 
-def _with_knots(candidate: Candidate, task: Task, folds: list[_Fold], count: int, penalties: Array) -> Trial:
-    parts, surfaces, normal = [], [], None
+def _with_knots(
+    candidate: Candidate, task: Task, folds: list[_Fold], count: int, penalties: Array, start: Surface | None
+) -> Trial:
+    parts, surfaces, paths, normal = [], [], [], None
     for frame, train, test in folds:
         surfaces.append(surface := candidate.surface(frame, train.X, count))
         if task.classifies:
-            path = logistic_path(
-                surface.features(train.X), train.y, train.w, _roughness(candidate, surface), penalties
+            paths.append(
+                _class_path(candidate, surface, train, penalties, start.of_view(train.X) if start else None)
             )
-            parts.append(softmax(surface.features(test.X) @ np.array(list(path))))
+            parts.append(softmax(surface.features(test.X) @ paths[-1]))
         else:
             coefficients = Path(
                 normal := _normal(surface, train), _roughness(candidate, surface), penalties
@@ -133,6 +137,7 @@ def _with_knots(candidate: Candidate, task: Task, folds: list[_Fold], count: int
             parts.append(replace(surface, coefficients=coefficients).of_view(test.X).T[..., None])
     predicted = np.concatenate(parts, axis=1)
     best = int(task.loss(predicted).argmin())
+    first = replace(surfaces[0], coefficients=paths[0][best]) if paths else None
 
     def solved(surface: Surface, sums: Normal) -> Surface:
         roughness, m = _roughness(candidate, surface), len(surface.knots)
@@ -152,14 +157,19 @@ def _with_knots(candidate: Candidate, task: Task, folds: list[_Fold], count: int
         frame = candidate.final_frame(task.rows, surfaces)
         seen = task.rows._replace(X=frame[0](task.rows.X))
         surface = candidate.surface(frame, seen.X, count)
-        if not task.classifies:
+        if first is None:
             return solved(surface, _normal(surface, seen))
-        *_, last = logistic_path(
-            surface.features(seen.X), seen.y, seen.w, _roughness(candidate, surface), penalties[: best + 1]
-        )
-        return replace(surface, coefficients=last)
+        (coefficients,) = _class_path(candidate, surface, seen, penalties[[best]], first(task.rows.X))
+        return replace(surface, coefficients=coefficients)
 
-    return Trial(candidate.name, predicted[best], finish, penalties[best])
+    return Trial(candidate.name, predicted[best], finish, penalties[best], first)
+
+
+def _class_path(
+    candidate: Candidate, surface: Surface, rows: Chunk, penalties: Array, start: Array | None
+) -> Array:
+    features, roughness = surface.features(rows.X), _roughness(candidate, surface)
+    return np.array(list(logistic_path(features, rows.y, rows.w, roughness, penalties, start)))
 
 
 def constant_trial(task: Task) -> Trial:
