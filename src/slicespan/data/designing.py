@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.arrays import Array, weighted_quantile
 from ..core.chunk import Chunk
-from ..core.threads import one_blas_thread
+from ..core.threads import one_blas_thread, parallel_map
 from ..errors import DataError
 from ..model.design import Design
 from ..model.factors import Levels, refuse_numbers_with_words, refuse_too_many
@@ -45,12 +45,14 @@ def learn_design(source: Source, preprocess: str | Iterable[str] | None = None) 
         sample = source.run(lambda own: _sample(own, everything=own.resident and source.roles.fill))
     factors, classes = learn_levels(source)
     design = replace(design, factors=factors, classes=classes)
-    numbers = np.ones((1, len(design.numeric))) if sample is None else sample.X[:, design.numeric]
     if sample is not None and source.roles.fill:
         filled = source.provenance().filled_cells
         gapped = tuple(k for k in design.numeric.tolist() if source.schema.name(k) in filled)
-        design = replace(design, medians=_medians(numbers, sample.w), gapped=gapped)
-    return replace(design, transforms=learn_transforms(names, design.numeric_schema, design.filled(numbers)))
+        design = replace(design, medians=_medians(sample, design.numeric), gapped=gapped)
+    numbers = np.ones((1, len(design.numeric)))
+    if sample is not None and learns_from_rows(names):
+        numbers = design.filled(sample.X[:, design.numeric])
+    return replace(design, transforms=learn_transforms(names, design.numeric_schema, numbers))
 
 
 def learn_levels(source: Source) -> tuple[dict[int, Levels], Levels | None]:
@@ -82,13 +84,16 @@ def _sample(source: Source, everything: bool) -> Chunk:
     ).counted()
 
 
-def _medians(numbers: Array, weights: Array | None) -> Array:
+def _medians(rows: Chunk, columns: Array) -> Array:
     """Return each column's median over the values that it has, and 0 for one that has none."""
-    medians = np.zeros(numbers.shape[1])
-    for position, column in enumerate(numbers.T):
-        if (present := ~np.isnan(column)).any():
-            values, own = column[present], None if weights is None else weights[present]
-            medians[position] = (
-                weighted_quantile(values, 0.5, own) - weighted_quantile(-values, 0.5, own)
-            ) / 2
-    return medians
+
+    def median(position: int) -> float:
+        values = rows.X[:, position].astype(float)
+        if not (present := ~np.isnan(values)).any():
+            return 0.0
+        if rows.w is None:
+            return float(np.median(values[present], overwrite_input=True))
+        values, weights = values[present], rows.w[present]
+        return float(weighted_quantile(values, 0.5, weights) - weighted_quantile(-values, 0.5, weights)) / 2
+
+    return np.fromiter(parallel_map(median, columns.tolist(), rows.n_rows), float)

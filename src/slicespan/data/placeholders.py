@@ -57,7 +57,7 @@ class Placeholders:
         return Placeholders(self.counts + other.counts, self.near + other.near, other.needed | self.needed)
 
     def take(self, values: Array, names: list[str], selected: Array | None) -> None:
-        """Look closely at all far-out columns of a first batch, and then at those that end in a conventional value."""
+        """Look closely at the far-out columns that end in a conventional value, or in which values repeat."""
         if not values.size:
             return
         ends, first = np.array([np.fmin.reduce(values), np.fmax.reduce(values)]), self.fences is None
@@ -65,11 +65,14 @@ class Placeholders:
             if self.fences is None:
                 self.fences = _fences(values, ends)
             suspects = np.flatnonzero(_beyond(ends, self.fences))
-            if not first and len(suspects):
+            if not len(suspects):
+                return
+            if first:
+                repeats = [_has_repeats(values[:, column]) for column in suspects]
+            else:
                 repeated = {name for (name, _), count in self.counts.items() if count > 2}
-                known = np.array([names[column] in repeated for column in suspects])
-                suspects = suspects[known | _conventional(ends[:, suspects]).any(axis=0)]
-            for column in suspects.tolist():
+                repeats = [names[column] in repeated for column in suspects]
+            for column in suspects[np.array(repeats) | _conventional(ends[:, suspects]).any(axis=0)].tolist():
                 self._tally(
                     names[column], values[:, column] if selected is None else values[selected, column]
                 )
@@ -124,6 +127,11 @@ class Placeholders:
             own == name and count == 1 and other != value and 0.5 < other / value < 2
             for (own, other), count in self.counts.items()
         )
+
+
+def _has_repeats(column: Array) -> bool:
+    ordered = np.sort(column)
+    return bool((ordered[1:] == ordered[:-1]).any())
 
 
 def _fences(values: Array, ends: Array) -> Array:

@@ -115,7 +115,9 @@ class Design:
         return placed_like(X, inputs)
 
     def filled(self, numbers: Array) -> Array:
-        return numbers if self.medians is None else np.where(np.isnan(numbers), self.medians, numbers)
+        if self.medians is None or not (gaps := np.isnan(numbers)).any():
+            return numbers
+        return np.where(gaps, self.medians, numbers)
 
     def class_labels(self) -> dict[float, Any]:
         """Return the label of each code of y. A file's labels are the numbers or truth values that they all spell."""
