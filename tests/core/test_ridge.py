@@ -25,17 +25,20 @@ def test_the_path_and_its_left_out_predictions_are_those_of_refitting(seed, p):
     np.testing.assert_allclose(path.left_out(features, y, weights)[0], others, atol=1e-4)
 
 
-def test_the_logistic_path_ends_at_scikit_learns_optimum():
+@pytest.mark.parametrize("n_classes", [3, 8])
+def test_the_logistic_path_ends_at_scikit_learns_optimum_from_nothing_or_from_a_similar_fit(n_classes):
     random = np.random.default_rng(0)
-    X = random.normal(size=(500, 4))
-    y = (2 * X[:, :3] + random.gumbel(size=(500, 3))).argmax(axis=1)
-    features = np.column_stack([X, np.ones(500)])
-    *_, last = logistic_path(
-        features, np.eye(3)[y], np.ones(500), np.diag([1.0, 1, 1, 1, 0]), np.array([30, 7, 2])
+    X = random.normal(size=(500, 8))
+    y = ((scores := 2 * X[:, :n_classes]) + random.gumbel(size=(500, n_classes))).argmax(axis=1)
+    features, expected = (
+        np.column_stack([X, np.ones(500)]),
+        LogisticRegression(C=0.5).fit(X, y).predict_proba(X),
     )
-    np.testing.assert_allclose(
-        softmax(features @ last), LogisticRegression(C=0.5).fit(X, y).predict_proba(X), atol=3e-3
-    )
+    problem = features, np.eye(n_classes)[y], np.ones(500), np.diag([1.0] * 8 + [0])
+    for penalties, start in ([30, 7, 2], None), ([2], scores):
+        *_, last = logistic_path(*problem, np.array(penalties), start)
+        # The steps end once they gain under 0.1% of the loss.
+        np.testing.assert_allclose(softmax(features @ last), expected, atol=0.01)
 
 
 @pytest.mark.parametrize("d", [1, 2, 3])

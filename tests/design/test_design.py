@@ -1,7 +1,5 @@
 """Factors, derived columns, filters, filling and joins give what the same table built by hand does."""
 
-from pathlib import Path
-
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -249,11 +247,9 @@ def test_what_varies_only_by_rounding_is_constant(kind, frame):
     ],
 )
 def test_real_tables_equal_those_built_by_hand(name, target, left_out, data, cli):
-    table = pd.read_parquet(data / "tables" / f"{name}.parquet")[:4000]
-    table.to_parquet(path := Path("real.parquet"))
-    table = table.drop(columns=left_out)
+    table = pd.read_parquet(path := data / "tables" / f"{name}.parquet").drop(columns=left_out)
     factors = list(table.select_dtypes(exclude="number"))
-    options = f"--target {target} --fill --method sir"
+    options = f"--target {target} --fill --method {'auto' if len(table) < 5000 else 'sir'}"
     cli(
         "fit",
         path,
@@ -264,11 +260,11 @@ def test_real_tables_equal_those_built_by_hand(name, target, left_out, data, cli
         "-o m.npz",
     )
     cli("predict m.npz", path, "-o ours.parquet")
-    gaps = table.isna().loc[:, table.isna().any()].add_prefix("no_")
-    by_hand = pd.get_dummies(
-        table.fillna(table.median(numeric_only=True)).join(gaps), drop_first=True
-    ).astype(float)
-    by_hand.to_parquet("hand.parquet")
+    filled, by_hand = table.fillna(table.median(numeric_only=True)), []
+    for column, gaps in table.isna().items():
+        by_hand.append(pd.get_dummies(filled[[column]], drop_first=True))
+        by_hand += [gaps.rename(f"no_{column}")] * bool(gaps.any())
+    pd.concat(by_hand, axis=1).astype(float).to_parquet("hand.parquet")
     cli("fit hand.parquet", options, "-o m.npz"), cli("predict m.npz hand.parquet -o theirs.parquet")
     ours, theirs = (pd.read_parquet(f"{own}.parquet").prediction for own in ("ours", "theirs"))
     np.testing.assert_allclose(ours, theirs, atol=1e-8 * table[target].std(), rtol=0)
