@@ -326,7 +326,7 @@ def main():
             )
             pd.DataFrame({"id": np.arange(len(y)), "y": y})[::-1].to_parquet(path.with_suffix(".y.parquet"))
         marks = {title: [quick(partial(peer, *own)) for own in samples] for title, peer in PEERS.items()}
-        marks["reading it"] = [quick(partial(pq.read_table, path)) for path in paths]
+        marks["reading it"] = [seconds(partial(pq.read_table, path), 20) for path in paths]
         estimators(samples, paths, marks)
         options(samples, paths, marks)
         functions(samples, marks, folder)

@@ -3,6 +3,7 @@
 import tempfile
 import time
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -45,23 +46,25 @@ def main():
         f"{ours / batch:.1f}× the cost",
     )
 
-    stream, times, sizes = StreamSIR(), [], {}
+    blocks, times, sizes = make_stream(n_blocks=10_050, random_state=0), {50: [], 9950: []}, {}
+    streams = {count: follow(blocks[:count]) for count in times}
+    # The two take turns, since a shared machine's speed wanders over a minute.
+    for step, count in product(range(100), streams):
+        start = time.perf_counter()
+        streams[count].partial_fit(*blocks[count + step][:2])
+        times[count].append(time.perf_counter() - start)
     with tempfile.TemporaryDirectory() as folder:
-        for number, (X, y, _) in enumerate(make_stream(n_blocks=10_050, random_state=0), 1):
-            start = time.perf_counter()
-            stream.partial_fit(X, y)
-            times.append(time.perf_counter() - start)
-            if number in (100, 10_000):
-                save(stream, Path(folder) / "state")
-                sizes[number] = (Path(folder) / "state").stat().st_size
-    early, late = np.median(times[50:150]), np.median(times[-100:])
+        for count, stream in streams.items():
+            save(stream, Path(folder) / "state")
+            sizes[count] = (Path(folder) / "state").stat().st_size
+    early, late = map(np.median, times.values())
     row(
         "block 10,000 of 200 × 20",
         duration(late),
         f"block 100: {duration(early)}",
         f"{late / early:.2f}× the cost",
     )
-    growth = (sizes[10_000] - sizes[100]) / 9900
+    growth = (sizes[9950] - sizes[50]) / 9900
     row(
         "growth of the state file",
         f"{growth:.0f} bytes a block",

@@ -153,7 +153,9 @@ class FileSource(Source):
             self.n_listed_rows is not None
             and 8 * self.n_listed_rows * self.schema.n_features > MEMORY_BYTES / 8
         )
-        return self if large and not (self._loaded or self.distributed or self.device) else self.load()
+        # Groups take further passes, each of which would code their labels again.
+        held = self._loaded or self.distributed or self.device or self.roles.groups
+        return self if large and not held else self.load()
 
     def rows(self, purpose: str) -> Chunk:
         return super().rows(purpose) if self.load() is self else self.load().rows(purpose)

@@ -11,7 +11,7 @@ from ..core.arrays import Array
 from ..errors import DataError, OptionError, option
 from ..model.design import Roles
 from ..model.expressions import sources_of
-from .labels import coded
+from .labels import coded, counted
 from .readers.envi import Cube
 from .readers.table import JOINED, Batch, Partners, Table, reading
 from .screening import MissingValues
@@ -45,8 +45,9 @@ class _Lookup:
         self._order = np.argsort(codes)[: np.count_nonzero(~np.isnan(codes))]
         self._codes = codes[self._order]
         if len(twice := np.flatnonzero(np.diff(self._codes) == 0)):
+            (label,) = counted(self._codes[twice[:1]], names)
             raise DataError(
-                f"{table.label}: the key {names[self._codes[twice[0]]]!r} stands in more than one row of column "
+                f"{table.label}: the key {label!r} stands in more than one row of column "
                 f"{self.key!r}. Keep one row for each, or average them."
             )
         if not len(self._codes):

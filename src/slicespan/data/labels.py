@@ -14,7 +14,7 @@ from ..model.labels import label_code, number_label
 
 
 def coded(labels: Any, missing: Collection[str] | None = None) -> tuple[Array, dict[float, str]]:
-    """Return each label's code, with NaN where one is missing, and each code's label.
+    """Return each label's code, with NaN where one is missing, and each code's label, unless it is the code itself.
 
     `missing` is given for cells of a file, which are also trimmed.
     """
@@ -24,6 +24,11 @@ def coded(labels: Any, missing: Collection[str] | None = None) -> tuple[Array, d
         column = labels if isinstance(labels, pa.Array) else pa.array(labels, from_pandas=True)
     except pa.ArrowException as error:
         raise DataError(f"Labels must all be of one type: {error}") from None
+    if pa.types.is_integer(column.type):
+        numbers = column.to_numpy(zero_copy_only=False).astype(float)
+        if not (np.abs(numbers) >= 2**53).any():
+            gaps = [label_code(word) for word in missing or () if number_label(label_code(word)) == word]
+            return np.where(np.isin(numbers, gaps), np.nan, numbers), {}
     encoded = column.dictionary_encode()
     texts = [_text(value, missing) for value in encoded.dictionary.to_pylist()]
     codes = [np.nan if text is None else label_code(text) for text in texts]

@@ -13,11 +13,13 @@ _TRUTH = {"true": 1.0, "false": 0.0}
 
 def label_code(label: str) -> float:
     """Return the number that a label spells, so that "1" in a file is 1 in an array, or else a hash of it."""
+    if not (label[:1].isdecimal() or label[:1] == "-"):
+        return _TRUTH[label.lower()] if label.lower() in _TRUTH else _hashed(label)
     label = whole[1] if (whole := _WHOLE.fullmatch(label)) else label
     try:
         number = float(label)
     except ValueError:
-        return _TRUTH.get(label.lower(), _hashed(label))
+        return _hashed(label)
     # "007" is not 7, and neighbouring 64-bit IDs would round to one float.
     return number if np.isfinite(number) and number_label(number) == label else _hashed(label)
 
