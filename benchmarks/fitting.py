@@ -27,29 +27,28 @@ def main():
         memory = f"{peak_bytes(fit) / X.nbytes:.0%} of X" if n > 100 * p else ""
         row(f"{n:,} × {p:,}, {n_slices}", *map(duration, times), f"{peer / times[0]:.1f}×", memory)
 
-    table("Student SIR, t₅ predictors, 100 slices", "n × p", "StudentSIR.fit", "peer", "its time", "speed-up")
+    table("Student and refined SIR, t₅ predictors", "fit", "time", "peer", "its time", "speed-up")
     X, y = catalogue(30_000, 46, "student")
     model, found = StudentSIR(3, n_slices=100), {}
     ours = seconds(partial(model.fit, X, y))
     S = textbook.indicators(textbook.equal_slices(y, 100))
     plain = seconds(lambda: found.update(textbook.plain_em(X, S, 3, model.tol)), 1)
     peer = f"plain EM ({found['n_iter']} iterations to our {model.n_iter_})"
-    row("30,000 × 46, d = 3", duration(ours), peer, duration(plain), f"{plain / ours:.0f}×")
+    row("StudentSIR, 30,000 × 46, d = 3", duration(ours), peer, duration(plain), f"{plain / ours:.0f}×")
     X, y = catalogue(362_887, 46, "student")
     plain = seconds(partial(statsmodels_sir, X, y, 100))
-    for d in (3, "auto"):
-        ours = seconds(partial(StudentSIR(d, n_slices=100).fit, X, y))
+    for model in (StudentSIR(3, n_slices=100), StudentSIR(n_slices=100), RefinedSIR()):
+        ours = seconds(partial(model.fit, X, y), budget=10)
         row(
-            f"362,887 × 46, d = {d}",
+            f"{type(model).__name__}, 362,887 × 46, d = {model.n_components}",
             duration(ours),
             "statsmodels' plain SIR",
             duration(plain),
-            f"{plain / ours:.1f}×",
+            f"{plain / ours:.2g}×",
         )
 
     table("Against plain SIR, t₅ predictors, default settings", "fit", "time", "SIR", "ratio")
     X, y = catalogue(400_000, 44, "student")
     plain = seconds(partial(SIR().fit, X, y))
-    for kind in (StudentSIR, RefinedSIR):
-        ours = seconds(partial(kind().fit, X, y))
-        row(f"{kind.__name__}, 400,000 × 44", duration(ours), duration(plain), f"{ours / plain:.1f}×")
+    ours = seconds(partial(StudentSIR().fit, X, y))
+    row("StudentSIR, 400,000 × 44", duration(ours), duration(plain), f"{ours / plain:.1f}×")
