@@ -199,6 +199,9 @@ def test_the_response_is_joined_by_a_key(lab, cli, size):
     np.testing.assert_allclose(
         record["components"], ss.SIR(1).fit(table[20:][record["columns"]], table.y[20:]).components_
     )
+    values.assign(y=values.y.mask(values["sample"] == 77, np.inf)).to_csv("endless.csv", index=False)
+    refusal = cli("fit spectra.parquet --target y --on sample --target-file endless.csv", status=1).stderr
+    assert "row 78, column 'y' of its partner in the target file holds infinity" in refusal
     pd.concat([values, values[values["sample"] == 77]]).to_csv("twice.csv", index=False)
     assert (
         "'77' stands in more"

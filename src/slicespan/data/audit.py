@@ -64,5 +64,5 @@ class Audit:
             worst = ", ".join(f"{name!r} in {count:,}" for name, count in self.missing.most_common(3))
             raise DataError(
                 f"All {self.rows_left_out:,} rows have a missing value ({worst}). "
-                f"Leave such columns out with {option('exclude')}, or pass {option('fill')}."
+                f"Where that is a predictor, leave it out with {option('exclude')}, or pass {option('fill')}."
             )

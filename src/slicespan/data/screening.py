@@ -15,7 +15,7 @@ from ..model.expressions import with_derived
 from ..model.factors import refuse_too_many
 from .audit import Audit
 from .labels import coded, counted
-from .readers.table import Batch, Table, reading
+from .readers.table import JOINED, Batch, Table, reading
 from .selection import Selection
 from .totals import ColumnTotals, Subtotals
 
@@ -94,7 +94,7 @@ def screen(
     n_first = len(set(numeric) & set(selection.predictors))
     own = [*table.resolve(numeric[:n_first]), *table.resolve(numeric[n_first:])]
     table.missing_words, position, subtotals = missing.words, table.first_row, Subtotals()
-    screener = _Screener(selection, missing, audit, numeric, labelled, table.label, table.scaling(own))
+    screener = _Screener(selection, missing, audit, numeric, labelled, table, table.scaling(own))
     with reading(table.path):
         for batch in table.batches(own, [*table.resolve(labelled), *carried]):
             if not (n_rows := len(batch.numbers)):
@@ -137,7 +137,7 @@ class _Screener:
     #: The columns that are read as numbers, and as labels.
     numeric: list[str]
     labelled: list[str]
-    label: str
+    table: Table
     #: The gains and offsets that turn stored numbers into values.
     scaling: tuple[Array, Array] | None
 
@@ -183,8 +183,10 @@ class _Screener:
             and (infinite := np.isinf(stored) & (True if selected is None else selected[:, None])).any()
         ):
             row, column = np.argwhere(infinite)[0]
+            name = self.numeric[column]
+            whose = f" of its partner {JOINED}" * (self.table.kinds.get(name) == JOINED)
             raise DataError(
-                f"{self.label}: row {rows_before + row + 1}, column {self.numeric[column]!r} holds infinity. "
+                f"{self.table.label}: row {rows_before + row + 1}, column {name!r}{whose} holds infinity. "
                 f"Correct it, or leave such rows out with {option('missing', str(stored[row, column]))}."
             )
         if self.missing.suspicious and not self.selection.responses_only:
