@@ -103,13 +103,21 @@ SAME = {
 }
 
 
+@pytest.fixture(scope="module")
+def plain_outcomes():
+    """Most cases share one plain table, which each command need only see once."""
+    return {}
+
+
 @each
 @pytest.mark.parametrize("case", SAME)
-def test_an_awkward_table_gives_the_plain_ones_result(name, case, outcome, frame):
+def test_an_awkward_table_gives_the_plain_ones_result(name, case, outcome, frame, plain_outcomes):
     awkward, plain, options = SAME[case](frame)
     # A derived column, such as a colour, gives the predictor's kernels one more axis to bend along.
     tolerance = 0.1 if case == "a redundant column" and name in ("predict", "evaluate") else 1e-3
-    assert_same_indices(outcome(name, awkward, options), outcome(name, plain), tolerance)
+    if (key := (name, plain.to_csv())) not in plain_outcomes:
+        plain_outcomes[key] = outcome(name, plain)
+    assert_same_indices(outcome(name, awkward, options), plain_outcomes[key], tolerance)
 
 
 @each_learner
