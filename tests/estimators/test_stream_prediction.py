@@ -133,3 +133,19 @@ def test_a_given_penalty_binds_the_prediction_to_the_directions():
     stream, (X, _) = follow(map(block, range(4)), estimator=ss.SIR(1, penalty=1.0)), block(9)
     across = np.linalg.svd(stream.components_)[2][-1]
     np.testing.assert_allclose(stream.predict(X + across), stream.predict(X), atol=1e-5)
+
+
+def test_wide_blocks_are_pooled_alike_whatever_signs_the_eigenvectors_have(monkeypatch):
+    random = np.random.default_rng(0)
+    shapes = np.cumsum(random.normal(size=(6, 400)), axis=1) / 20
+    blocks = [
+        (F @ shapes + 0.3 * random.normal(size=(80, 400)), F[:, 0]) for F in random.normal(size=(4, 80, 6))
+    ]
+    expected, eigh = follow(blocks, link=None).components_, np.linalg.eigh
+
+    def flipped(matrix):
+        values, vectors = result = eigh(matrix)
+        return result._replace(eigenvectors=vectors * random.choice([-1, 1], values.shape[-1]))
+
+    monkeypatch.setattr(np.linalg, "eigh", flipped)
+    np.testing.assert_allclose(follow(blocks, link=None).components_, expected, atol=1e-8)

@@ -42,7 +42,9 @@ def kept_axes(pools: list[Pool], d: int) -> Array:
     spread = sum(pool.covariance / max(np.trace(pool.covariance), 1e-300) for pool in pools)
     random = np.random.default_rng(0).normal(size=(len(pools[0].trend), d + _KERNEL_AXES))
     # Two steps of subspace iteration find Γ's leading axes well enough, since its eigenvalues fall fast.
-    kernels = [pool.gamma @ np.linalg.qr(pool.gamma @ random).Q for pool in pools]
+    # The start takes its signs from the data, as those of the axes depend on the processor.
+    starts = [np.copysign(1, pool.trend)[:, None] * random for pool in pools]
+    kernels = [pool.gamma @ np.linalg.qr(pool.gamma @ start).Q for pool, start in zip(pools, starts)]
     return np.linalg.qr(np.hstack([np.linalg.eigh(spread)[1][:, -_AXES:], *kernels])).Q
 
 
