@@ -24,6 +24,7 @@ from slicespan import (
     DataError,
     FitWarning,
     OptionError,
+    RefinedSIR,
     SIRRegressor,
     SparseSIR,
     StreamSIR,
@@ -167,6 +168,14 @@ def test_ties_in_y_make_row_order_irrelevant_and_add_no_direction(kind, base):
     model, resorted = kind().fit(X, y), kind().fit(X[order], y[order])
     np.testing.assert_allclose(resorted.components_, model.components_, atol=1e-7)
     assert model.n_components_ == 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_refining_does_not_magnify_rounding_where_y_is_mostly_tied(seed):
+    X = np.random.default_rng(seed + 4).normal(size=(500, 6))
+    y = np.maximum(X[:, 0] - X[:, 1] + 0.1 * np.sin(99 * X[:, 2]), 1.3)
+    model, backwards = RefinedSIR(1).fit(X, y), RefinedSIR(1).fit(X[::-1], y[::-1])
+    np.testing.assert_allclose(backwards.components_, model.components_, atol=1e-11, rtol=0)
 
 
 @each

@@ -37,6 +37,8 @@ class Network:
         random, n_units = np.random.default_rng(0), n_units * bool(len(directions))
         slopes = random.normal(size=(n_units, len(directions)))
         slopes /= np.linalg.norm(slopes, axis=1, keepdims=True)
+        # tanh is odd, so along one index mirrored units would be twins, which only rounding could tell apart.
+        slopes = np.abs(slopes) if len(directions) == 1 else slopes
         offsets = ndtri((random.permutation(n_units) + 0.5) / max(n_units, 1))
         hidden = _FIRST_SLOPE * np.column_stack([slopes, np.zeros((n_units, n_constants - 1)), offsets])
         return cls(directions, hidden, np.empty((0, n_units + hidden.shape[1])))
