@@ -25,8 +25,21 @@ def test_the_path_and_its_left_out_predictions_are_those_of_refitting(seed, p):
     np.testing.assert_allclose(path.left_out(features, y, weights)[0], others, atol=1e-4)
 
 
+def test_the_logistic_path_ends_at_scikit_learns_optimum():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(500, 4))
+    y = (2 * X[:, :3] + random.gumbel(size=(500, 3))).argmax(axis=1)
+    features = np.column_stack([X, np.ones(500)])
+    *_, last = logistic_path(
+        features, np.eye(3)[y], np.ones(500), np.diag([1.0, 1, 1, 1, 0]), np.array([30, 7, 2])
+    )
+    np.testing.assert_allclose(
+        softmax(features @ last), LogisticRegression(C=0.5).fit(X, y).predict_proba(X), atol=3e-3
+    )
+
+
 @pytest.mark.parametrize("n_classes", [3, 8])
-def test_the_logistic_path_ends_at_scikit_learns_optimum_from_nothing_or_from_a_similar_fit(n_classes):
+def test_the_logistic_path_comes_as_near_from_a_similar_fit_as_from_nothing(n_classes):
     random = np.random.default_rng(0)
     X = random.normal(size=(500, 8))
     y = ((scores := 2 * X[:, :n_classes]) + random.gumbel(size=(500, n_classes))).argmax(axis=1)

@@ -263,11 +263,11 @@ def test_real_tables_equal_those_built_by_hand(name, target, left_out, data, cli
         "-o m.npz",
     )
     cli("predict m.npz", path, "-o ours.parquet")
-    filled, by_hand = table.fillna(table.median(numeric_only=True)), []
-    for column, gaps in table.isna().items():
-        by_hand.append(pd.get_dummies(filled[[column]], drop_first=True))
-        by_hand += [gaps.rename(f"no_{column}")] * bool(gaps.any())
-    pd.concat(by_hand, axis=1).astype(float).to_parquet("hand.parquet")
+    gaps = table.isna().loc[:, table.isna().any()].add_prefix("no_")
+    by_hand = pd.get_dummies(
+        table.fillna(table.median(numeric_only=True)).join(gaps), drop_first=True
+    ).astype(float)
+    by_hand.to_parquet("hand.parquet")
     cli("fit hand.parquet", options, "-o m.npz"), cli("predict m.npz hand.parquet -o theirs.parquet")
     ours, theirs = (pd.read_parquet(f"{own}.parquet").prediction for own in ("ours", "theirs"))
     np.testing.assert_allclose(ours, theirs, atol=1e-8 * table[target].std(), rtol=0)
